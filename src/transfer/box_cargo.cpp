@@ -14,8 +14,8 @@ void BoxCargo::move_part(size_t chunk, size_t part, Cell cell) const noexcept {
     const size_t position = chunk * load_ + in_cell;
     const size_t column = position % extent.width;
     const size_t run = std::min(extent.width - column, end - in_cell);
-    move(row_address(route_.host().place, extent, position / extent.width) + column,
-         cell.host + in_cell, run);
+    move(row_address(route_.host().place, extent, position / extent.width) + column, cell, in_cell,
+         run);
     in_cell += run;
   }
 }

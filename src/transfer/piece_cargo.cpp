@@ -41,7 +41,7 @@ void PieceCargo::move_part(size_t chunk, size_t part, Cell cell) const noexcept 
   const size_t end = starts_[chunk] + count * (part + 1) / parts();
   for (size_t i = starts_[chunk] + count * part / parts(); i < end; ++i) {
     if (i + kLookAhead < end) __builtin_prefetch(pointer_to(host_side(i + kLookAhead)));
-    move(host_side(i), cell.host + offsets_[i], list_[i].bytes);
+    move(host_side(i), cell, offsets_[i], list_[i].bytes);
   }
 }
 

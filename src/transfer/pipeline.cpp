@@ -19,9 +19,10 @@ size_t chunk_bytes_for(size_t bytes, size_t least) {
   return chunk;
 }
 
-// Streaming stores win, except in an upload so long that the ring stays in the cache.
-CopyLoop loop_for(bool is_upload, size_t bytes) {
-  return is_upload && bytes > 64 * MiB ? CopyLoop::cached : CopyLoop::streaming;
+// Streaming stores win, except in an upload so long that the ring stays in the workers' caches.
+CopyLoop loop_for(const Cargo& cargo, unsigned workers) {
+  const bool is_ring_cached = cargo.is_upload() && cargo.bytes() > 64 * MiB && workers > 0;
+  return is_ring_cached ? CopyLoop::cached : CopyLoop::streaming;
 }
 
 class Pipeline final : public Job {
@@ -35,7 +36,8 @@ class Pipeline final : public Job {
         parts_(cargo.parts()),
         cells_per_slot_(kSlotBytes / cargo.chunk_bytes()),
         cells_(std::min(lease.size() * cells_per_slot_, kMostCells)),
-        workers_(workers) {}
+        workers_(workers),
+        loop_(loop_for(cargo, workers)) {}
 
   bool help() noexcept override {
     size_t part = next_part_.load(std::memory_order_relaxed);
@@ -85,7 +87,7 @@ class Pipeline final : public Job {
   size_t place_of(size_t chunk) const { return chunk % cells_ % cells_per_slot_; }
   Cell cell_of(size_t chunk) const {
     const size_t offset = place_of(chunk) * cargo_.chunk_bytes();
-    return {slot_of(chunk).host + offset, slot_of(chunk).device + offset};
+    return {slot_of(chunk).host + offset, slot_of(chunk).device + offset, loop_};
   }
   Event& event_of(size_t chunk) const { return slot_of(chunk).events[place_of(chunk)]; }
 
@@ -135,6 +137,7 @@ class Pipeline final : public Job {
   const size_t cells_per_slot_;
   const size_t cells_;
   const unsigned workers_;
+  const CopyLoop loop_;
 
   alignas(kCacheLine) size_t sent_ = 0;
   size_t landed_ = 0;
@@ -150,8 +153,7 @@ Cargo::Cargo(bool is_upload, size_t bytes, size_t least_chunk)
     : is_upload_(is_upload),
       bytes_(bytes),
       chunk_bytes_(chunk_bytes_for(bytes, least_chunk)),
-      part_bytes_(std::min(chunk_bytes_ / kPartsPerChunk, kLargestPart)),
-      loop_(loop_for(is_upload, bytes)) {}
+      part_bytes_(std::min(chunk_bytes_ / kPartsPerChunk, kLargestPart)) {}
 
 // A woken worker arrives too late for a short copy, but in time for the next of a series.
 bool Stager::expects_help(size_t bytes) {

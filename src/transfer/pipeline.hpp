@@ -9,10 +9,11 @@
 
 namespace gpumem::internal {
 
-// A chunk's place in the ring.
+// A chunk's place in the ring, and how the CPU fills or drains it.
 struct Cell {
   Address host;
   Address device;
+  CopyLoop loop;
 };
 
 // What is copied, cut into chunks that each fit a cell, and each chunk into parts.
@@ -39,9 +40,9 @@ class Cargo {
   ~Cargo() = default;
 
   // Whichever way this cargo goes.
-  void move(Address callers, Address staged, size_t bytes) const noexcept {
-    is_upload_ ? copy_bytes(loop_, staged, callers, bytes)
-               : copy_bytes(loop_, callers, staged, bytes);
+  void move(Address callers, const Cell& cell, size_t offset, size_t bytes) const noexcept {
+    is_upload_ ? copy_bytes(cell.loop, cell.host + offset, callers, bytes)
+               : copy_bytes(cell.loop, callers, cell.host + offset, bytes);
   }
 
  private:
@@ -49,7 +50,6 @@ class Cargo {
   const size_t bytes_;
   const size_t chunk_bytes_;
   const size_t part_bytes_;
-  const CopyLoop loop_;
 };
 
 class Stager {
