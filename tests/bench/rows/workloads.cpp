@@ -49,8 +49,10 @@ void add_workload_rows(Rows& rows) {
   rows.push_back({"lidar/median", speed_up(1.3), frames});
   rows.push_back({"lidar/p99", speed_up(1.3), [=] { return at_p99(frames()); }});
 
+  const size_t first_mapping_row = rows.size();
   add_mapping_rows(rows);
   add_limited_mapping_rows(rows);
+  for (size_t i = first_mapping_row; i < rows.size(); ++i) rows[i].slow = true;
 
   for (size_t points : {169U, 10'201U, 90'601U, 1'001'000U}) {
     rows.push_back({"optics/" + std::to_string(points),

@@ -1,7 +1,6 @@
 // Mapping: one thread runs lidar, a second frees its frames, a third builds a global map out of
 // submaps, and a fourth polls memory figures.
 #include <atomic>
-#include <cmath>
 #include <future>
 #include <mutex>
 #include <thread>
@@ -133,10 +132,8 @@ class Program {
         lidar_(api, [this](Frame frame) { reaper_.hand_over(std::move(frame)); }),
         mapper_(api, atlas) {}
 
-  // Adds a turn's submaps, or as many as `most_ns` allows, and returns the times of the lidar
-  // frames made meanwhile.
-  Samples turn(double most_ns) {
-    const double deadline = now_ns() + most_ns;
+  // Adds a turn's submaps, and returns the times of the lidar frames made meanwhile.
+  Samples turn() {
     std::atomic<bool> done{false};
     const auto repeat = [&](auto step) {
       return std::async(std::launch::async, [&done, step] {
@@ -155,9 +152,7 @@ class Program {
                                                std::this_thread::sleep_for(10ms);
                                              })};
     try {
-      for (size_t i = 0; i < kSubmapsPerTurn && now_ns() < deadline; ++i) {
-        submap_times_.push_back(mapper_.step());
-      }
+      for (size_t i = 0; i < kSubmapsPerTurn; ++i) submap_times_.push_back(mapper_.step());
     } catch (...) {
       done = true;
       throw;
@@ -184,7 +179,7 @@ class Program {
 
 MappingFigures mapping(size_t limit_bytes) {
   start_afresh();
-  need_device_memory(limit_bytes == 0 ? 24 * GiB : 2 * limit_bytes);
+  need_device_memory(limit_bytes == 0 ? 36 * GiB : 2 * limit_bytes);
   std::array<Atlas, 3> atlases;
   const auto limit = [&](size_t i) {
     return Limit{limit_bytes, [&atlases, i] { return atlases[i].evict_oldest(); }};
@@ -197,13 +192,8 @@ MappingFigures mapping(size_t limit_bytes) {
 
   // The warm-up is one of the turns, and effort adds none: their number sets the size of the map.
   constexpr size_t kRounds = kSubmaps / kSubmapsPerTurn - 1;
-  // gpumem builds the whole map. A baseline that runs out of time has a smaller one to manage,
-  // and may never reach the limit; its count of samples tells, and more effort lets it finish.
-  const double baseline_turn_ns = with_effort({kRounds, 200 * kMillisecond}).budget_ns;
   MappingFigures figures;
-  figures.lidar_frame = compare(apis, {kRounds, 0}, [&](size_t i) {
-    return programs[i].turn(i == 0 ? HUGE_VAL : baseline_turn_ns);
-  });
+  figures.lidar_frame = compare(apis, {kRounds, 0}, [&](size_t i) { return programs[i].turn(); });
   for (size_t i = 0; i < apis.size(); ++i) {
     figures.submap.push_back(summarise(apis[i], programs[i].submap_times()));
   }
