@@ -2,6 +2,7 @@
 // work that is still queued then: any early reuse changes what that work sees.
 // GPUMEM_TEST_WALK_STEPS and GPUMEM_TEST_WALK_SEED lengthen and vary it.
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <cstring>
 #include <mutex>
@@ -246,12 +247,16 @@ void walk(bool is_cramped) {
   const size_t generations = steps / (steps_per_life * kThreads) + 1;
   size_t heap_when_warm = 0;
   for (size_t generation = 0; generation < generations; ++generation) {
+    std::atomic<size_t> retired{0};
     std::future<void> lives[kThreads];
     for (size_t i = 0; i < kThreads; ++i) {
       lives[i] = on_thread([&, i] {
         Walker walker((seed << 32) + generation * kThreads + i, is_cramped, alarms, estate);
         for (size_t step = 0; step < steps_per_life; ++step) walker.step();
         walker.retire();
+        ++retired;
+        // Under that tool CUDA can deadlock if a thread ends while another destroys a stream.
+        if (is_under_compute_sanitizer()) eventually([&] { return retired == kThreads; });
       });
     }
     for (auto& life : lives) life.get();

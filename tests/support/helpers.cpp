@@ -118,6 +118,8 @@ bool eventually(const std::function<bool()>& condition) {
   return false;
 }
 
+bool is_under_compute_sanitizer() { return std::getenv("GPUMEM_TEST_COMPUTE_SANITIZER"); }
+
 Signals* fresh_signals() {
   constexpr size_t kMost = 4096;
   static auto* const all =
@@ -131,8 +133,8 @@ Signals* fresh_signals() {
 Gate::Gate(Stream stream) : signals_(fresh_signals()) {
   // The first call in a context may wait for the device, and so for this gate.
   ok(gpumem_init(GPUMEM_CURRENT_DEVICE));
-  std::getenv("GPUMEM_TEST_BRIEF_GATES") ? platform().dawdle(1000, stream)
-                                         : platform().hold(signals_, stream);
+  is_under_compute_sanitizer() ? platform().dawdle(1000, stream)
+                               : platform().hold(signals_, stream);
 }
 
 Gate::~Gate() {

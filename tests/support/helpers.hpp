@@ -110,6 +110,9 @@ class OwnStream {
 // Memory that lasts as long as the process, since freeing pinned memory waits for every gate.
 Signals* fresh_signals();
 
+// Whether GPUMEM_TEST_COMPUTE_SANITIZER says so.
+bool is_under_compute_sanitizer();
+
 // Holds a stream until it is opened, or destroyed.
 class Gate {
  public:
