@@ -84,6 +84,6 @@ target_link_libraries(gpumem PRIVATE $<BUILD_INTERFACE:gpumem_core> $<BUILD_INTE
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 # nodelete: worker threads and blocks outlive the plugin that happened to load the library.
 target_link_options(gpumem PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)
-set_target_properties(gpumem PROPERTIES VERSION 1.${PROJECT_VERSION} SOVERSION 1
+set_target_properties(gpumem PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 1
                       LINKER_LANGUAGE CXX LINK_DEPENDS ${exports}
                       LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -17,8 +17,8 @@ extern "C" {
 /** @name Version
  *  @{ */
 
-#define GPUMEM_VERSION_MAJOR 0 /**< Major version of these headers. */
-#define GPUMEM_VERSION_MINOR 9 /**< Minor version of these headers. */
+#define GPUMEM_VERSION_MAJOR 1 /**< Major version of these headers. */
+#define GPUMEM_VERSION_MINOR 0 /**< Minor version of these headers. */
 #define GPUMEM_VERSION_PATCH 0 /**< Patch version of these headers. */
 /** The headers' version as one number, to compare with gpumem_version(). */
 #define GPUMEM_VERSION \

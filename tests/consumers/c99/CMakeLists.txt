@@ -1,7 +1,7 @@
 cmake_minimum_required(VERSION 3.16)
 project(c99_consumer C)
 
-find_package(gpumem 0.9 REQUIRED)
+find_package(gpumem 1.0 REQUIRED)
 
 add_executable(consumer main.c)
 target_link_libraries(consumer PRIVATE gpumem::gpumem ${CMAKE_DL_LIBS})
