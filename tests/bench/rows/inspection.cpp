@@ -1,11 +1,12 @@
 // What traces and labels add to a call, and how the gpumem command copes with a long trace.
 #include <gpumem/debug.h>
 #include <spawn.h>
-#include <sys/resource.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include <filesystem>
+#include <fstream>
+#include <thread>
 
 #include "harness/timing.hpp"
 #include "rows/rows.hpp"
@@ -69,6 +70,16 @@ struct ReportCost {
   double page_bytes;
 };
 
+// Zero once the process has ended. wait4's figure would include its parent's memory.
+double peak_resident_bytes(pid_t process) {
+  std::ifstream status("/proc/" + std::to_string(process) + "/status");
+  for (std::string word; status >> word && word != "VmHWM:";) {
+  }
+  double kibibytes = 0;
+  status >> kibibytes;
+  return kibibytes * KiB;
+}
+
 ReportCost report_on(size_t events) {
   std::string command = fs::read_symlink("/proc/self/exe").parent_path() / "../../gpumem";
   if (!fs::exists(command)) throw NotRun("the gpumem command is not built");
@@ -88,16 +99,18 @@ ReportCost report_on(size_t events) {
   char* arguments[std::size(words) + 1] = {};
   for (size_t i = 0; i < std::size(words); ++i) arguments[i] = words[i].data();
   int status = -1;
-  rusage usage{};
+  double memory_bytes = 0;
   const double ns = time_ns([&] {
     pid_t child = 0;
-    if (posix_spawnp(&child, "sh", nullptr, nullptr, arguments, environ) == 0) {
-      wait4(child, &status, 0, &usage);
+    if (posix_spawnp(&child, "sh", nullptr, nullptr, arguments, environ) != 0) return;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+      memory_bytes = std::max(memory_bytes, peak_resident_bytes(child));
+      std::this_thread::sleep_for(std::chrono::milliseconds(1));
     }
   });
   require(status == 0, "gpumem report failed");
-  return {ns, static_cast<double>(usage.ru_maxrss) * KiB,
-          static_cast<double>(fs::file_size(trace.page))};
+  require(memory_bytes > 0, "cannot read the command's memory from /proc");
+  return {ns, memory_bytes, static_cast<double>(fs::file_size(trace.page))};
 }
 
 }  // namespace
