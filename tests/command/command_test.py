@@ -1,6 +1,7 @@
 """Runs the gpumem command as a user would. Usage: command_test.py GPUMEM WATCHED_PROGRAM [CLASS]"""
 
 import json
+import lzma
 import os
 import signal
 import subprocess
@@ -71,7 +72,17 @@ class Info(Case):
 class Report(Case):
     def test_finds_the_peak_the_leak_and_the_batch(self) -> None:
         self.record("mapping")
+        self.check_report_on_mapping()
+
+    def test_a_trace_from_the_first_release_opens_whole(self) -> None:
+        stored = Path(__file__).parent / "traces" / "mapping-1.0.0.trace.xz"
+        self.trace.write_bytes(lzma.decompress(stored.read_bytes()))
+        self.check_report_on_mapping()
+        self.assertIn("19 allocations", self.call(GPUMEM, "replay", "run.trace")[0])
+
+    def check_report_on_mapping(self) -> None:
         summary = self.summary()
+        self.assertTrue(summary["complete"])
         (pool,) = summary["pools"]
         self.assertEqual(pool["peak_live_bytes"], 1148 * MIB)
         self.assertEqual(
