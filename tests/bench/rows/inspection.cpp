@@ -4,8 +4,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include <cstdlib>
 #include <filesystem>
-#include <fstream>
 #include <thread>
 
 #include "harness/timing.hpp"
@@ -72,12 +72,8 @@ struct ReportCost {
 
 // Zero once the process has ended. wait4's figure would include its parent's memory.
 double peak_resident_bytes(pid_t process) {
-  std::ifstream status("/proc/" + std::to_string(process) + "/status");
-  for (std::string word; status >> word && word != "VmHWM:";) {
-  }
-  double kibibytes = 0;
-  status >> kibibytes;
-  return kibibytes * KiB;
+  const std::string peak = system_fact("/proc/" + std::to_string(process) + "/status", "VmHWM");
+  return std::strtod(peak.c_str(), nullptr) * KiB;
 }
 
 ReportCost report_on(size_t events) {

@@ -9,17 +9,6 @@
 namespace bench {
 namespace {
 
-// What follows `key` and its colon, on the first line that starts with it.
-std::string system_fact(const char* path, const std::string& key) {
-  std::ifstream file(path);
-  for (std::string line; std::getline(file, line);) {
-    if (line.compare(0, key.size(), key) != 0) continue;
-    const size_t start = line.find_first_not_of(" \t:", key.size());
-    if (start != std::string::npos) return line.substr(start);
-  }
-  return "unknown";
-}
-
 std::string cuda_version(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
@@ -68,6 +57,16 @@ void need_device_memory(size_t bytes) {
   if (bytes > free_device_bytes()) {
     throw NotRun("needs " + size_name(round_up(bytes, GiB)) + " of device memory");
   }
+}
+
+std::string system_fact(const std::string& path, const std::string& key) {
+  std::ifstream file(path);
+  for (std::string line; std::getline(file, line);) {
+    if (line.compare(0, key.size(), key) != 0) continue;
+    const size_t start = line.find_first_not_of(" \t:", key.size());
+    if (start != std::string::npos) return line.substr(start);
+  }
+  return "unknown";
 }
 
 Facts open_device() {

@@ -72,6 +72,9 @@ void start_afresh();
 // Throws NotRun unless the device can still give `bytes`.
 void need_device_memory(size_t bytes);
 
+// What follows `key` and its colon, on the first line that starts with it, or else "unknown".
+std::string system_fact(const std::string& path, const std::string& key);
+
 // Prepares device 0 for CUDA and gpumem and describes the machine. Throws if there is no GPU.
 Facts open_device();
 
