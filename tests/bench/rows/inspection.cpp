@@ -105,7 +105,6 @@ ReportCost report_on(size_t events) {
     }
   });
   require(status == 0, "gpumem report failed");
-  require(memory_bytes > 0, "cannot read the command's memory from /proc");
   return {ns, memory_bytes, static_cast<double>(fs::file_size(trace.page))};
 }
 
@@ -126,6 +125,7 @@ void add_inspection_rows(Rows& rows) {
                    {"4 x 2.5 million", 4 * report_on(2'500'000).ns}};
   });
   add_slow("inspect/report-memory", 1, Unit::kBytes, [=] {
+    if (longest().memory_bytes == 0) throw NotRun("this system's /proc gives no peak memory");
     return Figures{{"10 million events", longest().memory_bytes}, {"allowed", GiB}};
   });
   add_slow("inspect/report-page", 1, Unit::kBytes, [=] {
