@@ -1,5 +1,7 @@
 #include "transfer/route.hpp"
 
+#include <utility>
+
 #include "transfer/box_cargo.hpp"
 
 namespace gpumem::internal {
@@ -8,6 +10,7 @@ namespace {
 // Below these the driver's own staging is as fast.
 constexpr size_t kLeastStagedUpload = 64 * KiB;
 constexpr size_t kLeastStagedDownload = 256 * KiB;
+constexpr size_t kMostTriesToStage = 64;
 
 bool is_worth_staging(const Route& route) {
   return route.bytes() >= (route.is_upload() ? kLeastStagedUpload : kLeastStagedDownload);
@@ -37,6 +40,40 @@ void queue_directly(Operation& operation, const Route& route) {
                                  stream);
   }
   if (route.direction == GPUMEM_D2H && route.dst.may_be_pageable()) operation.await();
+}
+
+// Cuts across the outermost dimension, near `bytes`, which is at most half of the route.
+std::pair<Route, Route> split(const Route& route, size_t bytes) {
+  const auto axis = route.extent.depth > 1    ? &Extent::depth
+                    : route.extent.height > 1 ? &Extent::height
+                                              : &Extent::width;
+  const size_t count = std::max<size_t>(bytes / (route.bytes() / route.extent.*axis), 1);
+  const auto past_front = [&](const Side& side) {
+    if (route.is_flat()) return side.advanced(count);
+    return side.advanced(count *
+                         (route.extent.depth > 1 ? side.place.slice_pitch : side.place.pitch));
+  };
+  Route front = route;
+  Route rest{past_front(route.dst), past_front(route.src), route.extent, route.direction};
+  front.extent.*axis = count;
+  rest.extent.*axis -= count;
+  return {front, rest};
+}
+
+// While other copies hold all the staging memory, the driver gets a piece at a time, so that the
+// rest is staged as soon as one of them ends.
+void queue_staged(Operation& operation, Stager& stager, Route route, bool wants_help) {
+  const size_t piece = std::max(kSlotBytes, route.bytes() / kMostTriesToStage);
+  while (!stager.run(BoxCargo(route), operation.lane(), wants_help)) {
+    if (route.bytes() < 2 * piece) return queue_directly(operation, route);
+    const auto [front, rest] = split(route, piece);
+    // The driver takes a partly pinned range for whatever its first byte is.
+    const Address resumed_at = rest.host().place.address;
+    if (operation.directory().driver().describe(resumed_at).kind != GPUMEM_KIND_PAGEABLE)
+      return queue_directly(operation, route);
+    queue_directly(operation, front);
+    route = rest;
+  }
 }
 
 bool needs_detour(const Route& route) {
@@ -124,9 +161,7 @@ void queue_route(Operation& operation, Stager& stager, const Route& route) {
         return queue_row_by_row(operation, stager, route);
       // One thread alone cannot beat the driver's download.
       const bool has_help = stager.expects_help(route.bytes());
-      if ((route.is_upload() || has_help) &&
-          stager.run(BoxCargo(route), operation.lane(), has_help))
-        return;
+      if (route.is_upload() || has_help) return queue_staged(operation, stager, route, has_help);
     }
   }
   queue_directly(operation, route);

@@ -154,19 +154,14 @@ CONTRACT_TEST("pinned entries among pageable ones are read when the stream gets 
 }
 
 CONTRACT_TEST("batches still arrive when queued ones hold all the staging memory", "[batch]") {
-  const OwnStream other;
-  const Block block(1024, stream);
-  ok(gpumem_memset_async(block, 5, 256, stream));
-  Gate gate(stream);
-  for (int i = 0; i < 20; ++i) ok(queue(cut(block + 256, block, 256), GPUMEM_D2D, stream));
+  const Block block(256, stream);
+  StagingHog hog;
   const Bytes sent = noise(256);
   Bytes received(256);
-  ok(queue(cut(block + 512, sent.data(), 256), GPUMEM_H2D, other));
-  ok(queue(cut(received.data(), block + 512, 256), GPUMEM_D2H, other));
+  ok(queue(cut(block, sent.data(), 256), GPUMEM_H2D, stream));
+  ok(queue(cut(received.data(), block, 256), GPUMEM_D2H, stream));
   CHECK(received == sent);
-  gate.open();
-  platform().wait(stream);
-  CHECK(holds(block + 256, 5, 256));
+  hog.let_go();
 }
 
 CONTRACT_TEST("one bad entry stops the whole batch, and is named", "[batch]") {

@@ -6,6 +6,16 @@
 
 using namespace test;
 
+namespace {
+
+void* pages_holding(const Bytes& bytes) {
+  void* const pages =
+      mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  return std::memcpy(pages, bytes.data(), bytes.size());
+}
+
+}  // namespace
+
 CONTRACT_TEST("bytes survive a round trip at every size and alignment", "[copy]") {
   const bool is_async = GENERATE(false, true);
   const Bytes sent = noise(70 * MiB + 64);
@@ -155,9 +165,7 @@ CONTRACT_TEST("a partly pinned range gives the right bytes or an error", "[copy]
   const size_t half = GENERATE(as<size_t>{}, 8 * KiB, 2 * MiB);
   const size_t pinned_half = GENERATE(as<size_t>{}, 0, 1);
   const Bytes sent = noise(2 * half);
-  void* const range =
-      mmap(nullptr, 2 * half, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  std::memcpy(range, sent.data(), 2 * half);
+  void* const range = pages_holding(sent);
   ok(gpumem_pin(at(range, pinned_half * half), half));
   const Block block(2 * half, stream);
   const gpumem_status_t status = gpumem_h2d(block, range, 2 * half, stream);
@@ -165,6 +173,20 @@ CONTRACT_TEST("a partly pinned range gives the right bytes or an error", "[copy]
                              : status == GPUMEM_ERROR_INVALID_ARGUMENT));
   ok(gpumem_unpin(at(range, pinned_half * half)));
   munmap(range, 2 * half);
+}
+
+CONTRACT_TEST("a copy through the driver is never cut inside a pinned island", "[copy]") {
+  const Bytes sent = noise(12 * MiB);
+  const Block block(sent.size(), stream);
+  void* const range = pages_holding(sent);
+  void* const island = at(range, 3 * MiB);
+  ok(gpumem_pin(island, 2 * MiB));
+  StagingHog hog;
+  CHECK(gpumem_h2d(block, range, sent.size(), stream) == GPUMEM_OK);
+  hog.let_go();
+  CHECK((read(block, sent.size()) == sent));
+  ok(gpumem_unpin(island));
+  munmap(range, sent.size());
 }
 
 CONTRACT_TEST("large copies behind a gate do not hold up the copy that opens it", "[copy][held]") {

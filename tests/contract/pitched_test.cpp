@@ -78,6 +78,28 @@ CONTRACT_TEST("a box moves its rows and nothing between them", "[pitched]") {
   CHECK((received == relaid(sent, near, near, shape)));
 }
 
+CONTRACT_TEST("a long copy arrives whole while others hold all the staging memory", "[pitched]") {
+  const Shape shape = GENERATE(Shape{13 * MiB + 1, 1, 1}, Shape{15361, 900, 1}, Shape{999, 901, 15},
+                               Shape{5000, 1000, 3}, Shape{3 * MiB, 3, 1});
+  CAPTURE(shape.width, shape.height, shape.depth);
+  const Layout near{shape.width + 5, (shape.width + 5) * shape.height + 11};
+  const Layout far{shape.width + 24, (shape.width + 24) * (shape.height + 1)};
+  const Bytes sent = noise(near.slice_pitch * shape.depth);
+  const Bytes expected = relaid(sent, near, far, shape);
+  const Block block(expected.size(), stream);
+  ok(gpumem_memset_async(block, 0, expected.size(), stream));
+
+  StagingHog hog;
+  Bytes received(sent.size());
+  const auto up = box(block, far, sent.data(), near, shape);
+  const auto down = box(received.data(), near, block, far, shape);
+  ok(gpumem_copy_pitched_async(&up, GPUMEM_H2D, stream));
+  ok(gpumem_copy_pitched_async(&down, GPUMEM_D2H, stream));
+  CHECK((received == relaid(sent, near, near, shape)));
+  hog.let_go();
+  CHECK((read(block, expected.size()) == expected));
+}
+
 CONTRACT_TEST("a pitched block takes a tight image by default pitches", "[pitched]") {
   void* image = nullptr;
   size_t pitch = 0;

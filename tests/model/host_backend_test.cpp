@@ -47,6 +47,21 @@ CONTRACT_TEST("a device that cannot pin memory still makes large copies and batc
   CHECK((received == sent));
 }
 
+CONTRACT_TEST("a long copy leaves the driver as soon as staging memory is idle", "[host]") {
+  const Bytes sent = noise(40 * MiB + 1);
+  const Block block(sent.size(), stream);
+  StagingHog hog;
+  size_t unstaged = 0;
+  auto& hook = model().model_of(stream).on_pageable_copy;
+  hook = [&](size_t bytes) {
+    if (std::exchange(unstaged, unstaged + bytes) == 0) hog.let_go();
+  };
+  CHECK(gpumem_h2d(block, sent.data(), sent.size(), stream) == GPUMEM_OK);
+  hook = nullptr;
+  CHECK(unstaged == 4 * MiB);
+  CHECK((read(block, sent.size()) == sent));
+}
+
 CONTRACT_TEST("at the limit a stream borrows for no more driver calls than a warm one", "[host]") {
   constexpr size_t kBlocks = 32;
   ok(gpumem_set_limit(0, 2 * MiB));

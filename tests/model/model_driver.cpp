@@ -102,6 +102,8 @@ void ModelContext::copy_box(const gm::Place& dst, const gm::Place& src, const gm
   if (is_peer_copy) refuse_in_capture(stream);
   for (const gm::Place& side : {dst, src}) {
     const gm::PointerFacts facts = model().memory().describe(side.address);
+    if (facts.kind == GPUMEM_KIND_PAGEABLE && on_pageable_copy)
+      on_pageable_copy(extent.width * extent.height * extent.depth);
     if (direction != GPUMEM_D2D || facts.kind != GPUMEM_KIND_DEVICE) continue;
     const int named = side.owner ? side.owner->device() : device();
     if (named != facts.device && (is_peer_copy || !model().has_peer_access(named, facts.device)))

@@ -55,6 +55,9 @@ class ModelContext final : public gm::HostContext {
   // Plain and pinned memory that has not been given back.
   size_t holdings();
 
+  // Hears of each copy that is left to the driver's own staging. Set it while no copy runs.
+  std::function<void(size_t bytes)> on_pageable_copy;
+
  private:
   Recording* recording_of(gm::Stream stream);
   void refuse_in_capture(gm::Stream stream);

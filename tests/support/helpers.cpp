@@ -144,6 +144,17 @@ Gate::~Gate() {
 
 void Gate::open() { __atomic_store_n(&signals_->is_open, 1, __ATOMIC_RELEASE); }
 
+StagingHog::StagingHog() : block_(512, stream_), gate_(stream_) {
+  ok(gpumem_memset_async(block_, 5, 256, stream_));
+  for (int i = 0; i < 20; ++i) ok(queue(cut(block_ + 256, block_, 256), GPUMEM_D2D, stream_));
+}
+
+void StagingHog::let_go() {
+  gate_.open();
+  platform().wait(stream_);
+  CHECK(holds(block_ + 256, 5, 256));
+}
+
 Witness::Witness(void* block, size_t bytes, Stream stream) : signals_(fresh_signals()) {
   platform().write(block, kByte, bytes, stream);
   platform().wait(stream);

@@ -126,6 +126,18 @@ class Gate {
   Signals* signals_;
 };
 
+// Keeps every staging slot on loan to queued batches, until it lets go or is destroyed.
+class StagingHog {
+ public:
+  StagingHog();
+  void let_go();
+
+ private:
+  const OwnStream stream_;
+  const Block block_;
+  Gate gate_;
+};
+
 // Work that will read a block once a gate opens, and so notices any reuse until then.
 class Witness {
  public:
