@@ -10,7 +10,7 @@ from html import escape
 from pathlib import Path
 from typing import Any
 
-WIDTH = 860
+WIDTH = 910
 PLOT_LEFT = 230
 PLOT_RIGHT = 640
 PLOT_TOP = 56
