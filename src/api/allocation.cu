@@ -73,8 +73,9 @@ gpumem_status_t gpumem_malloc_sync(void** out_ptr, size_t bytes) {
 gpumem_status_t gpumem_malloc_ex(void** out_ptr, const gpumem_request_t* request) {
   return at_boundary(__func__, [&] {
     void*& ptr = output(out_ptr, "out_ptr");
-    check_request(input_struct(request, "request"));
-    ptr = allocate(*request);
+    const gpumem_request_t wanted = input_struct(request, "request");
+    check_request(wanted);
+    ptr = allocate(wanted);
   });
 }
 

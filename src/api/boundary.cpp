@@ -33,13 +33,6 @@ gpumem_status_t translate_exception(const char* call) {
 
 const char* last_error() noexcept { return message; }
 
-void check_struct_size(size_t size, size_t least, const char* name) {
-  constexpr size_t kLargestStruct = 1024;
-  if (size >= least && size <= kLargestStruct) return;
-  fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%s->struct_size is %zu; set it to the struct's sizeof, %zu",
-       name, size, least);
-}
-
 int ordinal_of(int device) {
   Driver& driver = *runtime().driver;
   if (device == GPUMEM_CURRENT_DEVICE) return driver.current_device();

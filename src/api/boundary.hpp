@@ -1,9 +1,8 @@
-// What every entry point shares: the exception barrier, and the checks on callers' structs.
+// What every entry point shares: the exception barrier, and the checks on arguments.
 #pragma once
 
-#include <cstring>
-
 #include "api/runtime.hpp"
+#include "api/structs.hpp"
 
 namespace gpumem::internal {
 
@@ -33,31 +32,6 @@ gpumem_status_t releasing(const char* call, const void* thing, Body body) {
 template <class T>
 T& output(T* pointer, const char* name) {
   return require(pointer, name) = T{};
-}
-
-void check_struct_size(size_t size, size_t least, const char* name);
-
-// A struct from a newer header is fine as long as what we do not know is left at its default.
-template <class T>
-const T& input_struct(const T* pointer, const char* name) {
-  const T& given = require(pointer, name);
-  check_struct_size(given.struct_size, sizeof(T), name);
-  const auto* const bytes = reinterpret_cast<const char*>(pointer);
-  if (std::any_of(bytes + sizeof(T), bytes + given.struct_size, [](char byte) { return byte; })) {
-    fail(GPUMEM_ERROR_UNSUPPORTED, "%s sets fields that this version of gpumem does not have",
-         name);
-  }
-  return given;
-}
-
-// Clears the caller's struct, and then fills it with what `make` returns.
-template <class T, class Make>
-void output_struct(T* pointer, const char* name, Make make) {
-  const size_t size = require(pointer, name).struct_size;
-  check_struct_size(size, sizeof(T), name);
-  std::memset(reinterpret_cast<char*>(pointer) + sizeof size, 0, size - sizeof size);
-  *pointer = make();
-  pointer->struct_size = size;
 }
 
 // Resolves GPUMEM_CURRENT_DEVICE, and refuses a device that does not exist.

@@ -44,7 +44,7 @@ gpumem_status_t copy_box(const char* call, const gpumem_pitched_copy_t* copy, Di
                          Stream stream, Completion completion) {
   return at_boundary(call, [&] {
     check_direction(direction);
-    const gpumem_pitched_copy_t& box = input_struct(copy, "copy");
+    const gpumem_pitched_copy_t box = input_struct(copy, "copy");
     if (box.width_bytes == 0 || box.height == 0) return;
     const Lane lane = lane_for(stream);
     observe_timed([&] { runtime().transfers.copy_box(box, direction, lane, completion); },
