@@ -21,11 +21,15 @@ gpumem_objects(gpumem_core
   api/table.cu
   api/watching.cpp
   base/amount.cpp
+  base/assert.cpp
   base/copy_loop.cpp
-  base/crew.cpp
   base/error.cpp
-  base/os.cpp
   base/settings.cpp
+  debug/debugger.cpp
+  debug/findings.cpp
+  debug/guards.cpp
+  debug/origin.cpp
+  debug/watched_allocator.cpp
   driver/cuda/cuda_context.cu
   driver/cuda/cuda_copies.cu
   driver/cuda/cuda_driver.cu
@@ -33,6 +37,7 @@ gpumem_objects(gpumem_core
   driver/cuda/functions.cu
   driver/cuda/nvtx.cu
   driver/cuda/peers.cu
+  driver/cuda/wait_in_free.cu
   driver/driver.cpp
   driver/host/host_context.cpp
   driver/host/host_copies.cpp
@@ -40,39 +45,53 @@ gpumem_objects(gpumem_core
   driver/host/host_memory.cpp
   driver/host/host_segments.cpp
   driver/host/host_stream.cpp
-  heap/allocate.cpp
-  heap/arena.cpp
+  heap/allocator.cpp
+  heap/block_table.cpp
+  heap/bound.cpp
+  heap/cache.cpp
+  heap/collection.cpp
   heap/context_memory.cpp
-  heap/debugger.cpp
+  heap/dedicated_blocks.cpp
   heap/directory.cpp
-  heap/figures.cpp
-  heap/free.cpp
+  heap/growth.cpp
   heap/heap.cpp
-  heap/heap_figures.cpp
+  heap/heap_list.cpp
   heap/oom_callbacks.cpp
-  heap/pool.cpp
-  heap/source.cpp
+  heap/owners.cpp
+  heap/pager.cpp
+  heap/planner.cpp
+  heap/reclaim.cpp
+  heap/statistics.cpp
   heap/streams.cpp
-  heap/timeline.cpp
-  heap/watched.cpp
-  inspect/findings.cpp
-  inspect/guards.cpp
-  inspect/holdings.cpp
-  inspect/labels.cpp
-  inspect/observer.cpp
-  inspect/origin.cpp
-  inspect/trace_file.cpp
-  inspect/tracer.cpp
+  heap/survey.cpp
+  heap/validate.cpp
+  os/linux.cpp
+  os/thread_pool.cpp
+  pages/address_space.cpp
+  pages/dedicated_range.cpp
+  pages/page_source.cpp
+  placement/arena.cpp
+  residency/reallocate.cpp
+  residency/residency.cpp
+  sync/context_clock.cpp
+  sync/fence.cpp
+  sync/timeline.cpp
+  trace/holdings.cpp
+  trace/labels.cpp
+  trace/observer.cpp
+  trace/trace_file.cpp
+  trace/tracer.cpp
   transfer/batch.cpp
   transfer/box_cargo.cpp
   transfer/operation.cpp
   transfer/piece_cargo.cpp
   transfer/pipeline.cpp
-  transfer/reallocate.cpp
-  transfer/residency.cpp
   transfer/route.cpp
   transfer/staging.cpp
   transfer/transfers.cpp)
+if(GPUMEM_BUILD_TESTS)
+  target_compile_definitions(gpumem_core PUBLIC GPUMEM_ASSERTIONS)
+endif()
 # These files hold no kernel, so one pass for the device is enough.
 set_target_properties(gpumem_core PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 

@@ -5,6 +5,7 @@ include(Catch)
 add_library(contract_suite OBJECT
   contract/allocation_test.cpp
   contract/batch_test.cpp
+  contract/bound_test.cpp
   contract/copy_test.cpp
   contract/graph_test.cpp
   contract/kinds_test.cpp
@@ -12,9 +13,11 @@ add_library(contract_suite OBJECT
   contract/pressure_test.cpp
   contract/random_walk_test.cpp
   contract/reuse_test.cpp
+  contract/shortage_test.cpp
   contract/streams_test.cpp
   process/lifetime_test.cpp
   support/helpers.cpp
+  support/oracle.cpp
   support/processes.cpp)
 target_include_directories(contract_suite PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(contract_suite PUBLIC Catch2::Catch2WithMain Threads::Threads)

@@ -24,7 +24,8 @@ typedef struct gpumem_pointer_info_t {
  *  @retval GPUMEM_ERROR_INVALID_ARGUMENT  It is gpumem's memory, but in no live block. */
 gpumem_status_t gpumem_get_pointer_info(gpumem_pointer_info_t* out_info, const void* ptr);
 
-/** The figures for one kind of memory on one device. Live + cached = reserved. */
+/** The figures for one kind of memory on one device. Live + cached = reserved, and
+ *  pending + idle + stranded = cached. */
 typedef struct gpumem_stats_t {
   size_t struct_size;         /**< Set this before the call. */
   size_t live_bytes;          /**< In blocks that callers hold, each rounded up to 256. */
@@ -37,8 +38,10 @@ typedef struct gpumem_stats_t {
   size_t staging_bytes;       /**< Pinned memory for the device's staged copies, counted apart. */
   uint64_t live_blocks;       /**< Blocks that callers hold. */
   uint64_t allocations;       /**< Blocks handed out so far. */
-  uint64_t segments;          /**< Pieces of reserved memory. */
+  uint64_t segments;          /**< Pages and chunks that make up the reserved memory. */
   uint64_t device_waits;      /**< Times gpumem has waited for all of the device's streams. */
+  size_t idle_bytes;          /**< Of the cached: in whole pages, which a trim would give back. */
+  size_t stranded_bytes;      /**< Of the cached: free for small requests, in pages still in use. */
 } gpumem_stats_t;
 
 /** Reads the figures. Never waits for the device, and creates no context on it. */

@@ -2,8 +2,8 @@
 #include "api/boundary.hpp"
 #include "api/traced_copy.hpp"
 #include "gpumem/share.h"
-#include "inspect/holdings.hpp"
-#include "transfer/reallocate.hpp"
+#include "residency/reallocate.hpp"
+#include "trace/holdings.hpp"
 
 using namespace gpumem::internal;
 
@@ -31,20 +31,21 @@ void check_request(const gpumem_request_t& request) {
   }
 }
 
-void* allocate(const gpumem_request_t& request, int import_fd = -1) {
+[[gnu::always_inline]] inline void* allocate(gpumem_request_t request, int import_fd = -1) {
   if (request.bytes == 0 && request.max_bytes == 0) return nullptr;
+  // Such a block stands in for one from cudaMalloc.
+  if (request.flags & GPUMEM_REQUEST_SYNC)
+    request.alignment = std::max(request.alignment, kCudaAlignment);
   Context* const home =
       request.on_device ? &context_on(device_from_field(request.on_device)) : nullptr;
-  const Lane lane = runtime().directory.lane_for(request.stream, home);
-  if (home && home->device() != lane.context().device()) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "device %d was asked for, but the stream is on device %d",
-         home->device(), lane.context().device());
-  }
-  return pointer_to(runtime().allocator.allocate(request, lane, import_fd));
+  return pointer_to(runtime().allocator.allocate(request, home, import_fd));
 }
 
 void* allocate(size_t bytes, Stream stream) {
-  return bytes ? pointer_to(runtime().allocator.allocate(bytes, stream)) : nullptr;
+  gpumem_request_t request{};
+  request.bytes = bytes;
+  request.stream = stream;
+  return allocate(request);
 }
 
 gpumem_request_t sync_request(size_t bytes) {
@@ -85,7 +86,7 @@ gpumem_status_t gpumem_malloc_and_upload(void** out_ptr, const void* src, size_t
     void*& ptr = output(out_ptr, "out_ptr");
     if (bytes == 0) return;
     Runtime& all = runtime();
-    const Address block = all.allocator.allocate(bytes, stream);
+    const Address block = address_of(allocate(bytes, stream));
     Cleanup undo([&] { all.allocator.free_deferred(block); });
     traced_copy(block, address_of(src), bytes, GPUMEM_H2D, stream, Completion::queued);
     undo.dismiss();
@@ -135,7 +136,8 @@ gpumem_status_t gpumem_free_sync(void* ptr) {
 }
 
 gpumem_status_t gpumem_free_deferred(void* ptr) {
-  return releasing(__func__, ptr, [&] {
+  if (is_nothing_to_release(ptr)) return GPUMEM_OK;
+  return at_boundary_without_driver(__func__, [&] {
     // Starting would call CUDA.
     if (!running) fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is not from gpumem", ptr);
     runtime().allocator.free_deferred(address_of(ptr));
@@ -161,12 +163,14 @@ gpumem_status_t gpumem_trim(int device, size_t keep_bytes) {
 gpumem_status_t gpumem_export(int* out_fd, const void* ptr) {
   return at_boundary(__func__, [&] {
     int& fd = require(out_fd, "out_fd") = -1;
-    const BlockView block = runtime().allocator.block_at(address_of(ptr));
-    if (block.segment->role != Segment::Role::shareable) {
+    const BlockView block = runtime().directory.block_at(address_of(ptr));
+    Pool& pool = block.heap->pool();
+    if (!block.is_dedicated ||
+        pool.dedicated.facts_of(block).role != DedicatedRange::Role::shareable) {
       fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p was not allocated with GPUMEM_REQUEST_SHAREABLE",
            ptr);
     }
-    fd = block.heap->pool().context().export_mapping(block.begin);
+    fd = pool.context().export_mapping(block.begin);
   });
 }
 
@@ -183,18 +187,18 @@ gpumem_status_t gpumem_import(void** out_ptr, int fd, size_t bytes, int device) 
 }
 
 gpumem_status_t gpumem_set_limit(int device, size_t bytes) {
-  return at_boundary(__func__, [&] {
+  return at_boundary_without_driver(__func__, [&] {
     runtime().directory.books(ordinal_of(device)).ledgers[GPUMEM_KIND_DEVICE].own_limit = bytes;
   });
 }
 
 gpumem_status_t gpumem_add_oom_callback(gpumem_oom_callback_t callback, void* user_data) {
-  return at_boundary(__func__, [&] {
+  return at_boundary_without_driver(__func__, [&] {
     runtime().allocator.oom_callbacks().add(&require(callback, "callback"), user_data);
   });
 }
 
 gpumem_status_t gpumem_remove_oom_callback(gpumem_oom_callback_t callback, void* user_data) {
-  return at_boundary(__func__,
-                     [&] { runtime().allocator.oom_callbacks().remove(callback, user_data); });
+  return at_boundary_without_driver(
+      __func__, [&] { runtime().allocator.oom_callbacks().remove(callback, user_data); });
 }

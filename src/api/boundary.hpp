@@ -3,6 +3,7 @@
 
 #include "api/runtime.hpp"
 #include "api/structs.hpp"
+#include "heap/cache.hpp"
 
 namespace gpumem::internal {
 
@@ -10,8 +11,9 @@ namespace gpumem::internal {
 gpumem_status_t translate_exception(const char* call);
 const char* last_error() noexcept;
 
+// For a call that makes no call to the driver, or that only watches.
 template <class Body>
-gpumem_status_t at_boundary(const char* call, Body body) {
+gpumem_status_t at_boundary_without_driver(const char* call, Body body) {
   try {
     body();
     return GPUMEM_OK;
@@ -20,12 +22,29 @@ gpumem_status_t at_boundary(const char* call, Body body) {
   }
 }
 
-// For a call that gives something back. It does nothing for NULL, and in the child of a fork,
-// where destructors run on what belongs to the parent.
+inline void tidy_if_due() {
+  if (!is_tidy_due.load(std::memory_order_relaxed)) return;
+  if (Runtime* const started = running) started->directory.tidy();
+}
+
+// Any other call also gives back the memory that earlier ones could not.
+template <class Body>
+gpumem_status_t at_boundary(const char* call, Body body) {
+  return at_boundary_without_driver(call, [&] {
+    body();
+    tidy_if_due();
+  });
+}
+
+// A call that gives something back does nothing for NULL, and in the child of a fork, where
+// destructors run on what belongs to the parent.
+inline bool is_nothing_to_release(const void* thing) {
+  return !thing || (!running.load(std::memory_order_relaxed) && is_forked_child());
+}
+
 template <class Body>
 gpumem_status_t releasing(const char* call, const void* thing, Body body) {
-  if (!thing || (!running.load(std::memory_order_relaxed) && is_forked_child())) return GPUMEM_OK;
-  return at_boundary(call, body);
+  return is_nothing_to_release(thing) ? GPUMEM_OK : at_boundary(call, body);
 }
 
 // An output, cleared first so that it is also cleared on failure.

@@ -6,7 +6,7 @@ using namespace gpumem::internal;
 
 namespace {
 
-Lane lane_for(Stream stream) { return runtime().directory.lane_for(stream); }
+StreamRef resolve_stream(Stream stream) { return runtime().directory.resolve_stream(stream); }
 
 void check_direction(Direction direction) {
   if (direction >= GPUMEM_H2D && direction <= GPUMEM_D2D) return;
@@ -29,13 +29,13 @@ gpumem_status_t copy_batch(const char* call, const gpumem_copy_t* copies, size_t
       fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%zu entries leave the address space", count);
     if (count == 0) return;
     require(copies, "copies");
-    const Lane lane = lane_for(stream);
+    const StreamRef ref = resolve_stream(stream);
     observe_timed(
-        [&] { runtime().transfers.copy_batch(copies, count, direction, lane, completion); },
+        [&] { runtime().transfers.copy_batch(copies, count, direction, ref, completion); },
         [&] {
           size_t bytes = 0;
           for (size_t i = 0; i < count; ++i) bytes += copies[i].bytes;
-          return copy_event(bytes, count, direction, lane, completion);
+          return copy_event(bytes, count, direction, ref, completion);
         });
   });
 }
@@ -46,11 +46,11 @@ gpumem_status_t copy_box(const char* call, const gpumem_pitched_copy_t* copy, Di
     check_direction(direction);
     const gpumem_pitched_copy_t box = input_struct(copy, "copy");
     if (box.width_bytes == 0 || box.height == 0) return;
-    const Lane lane = lane_for(stream);
-    observe_timed([&] { runtime().transfers.copy_box(box, direction, lane, completion); },
+    const StreamRef ref = resolve_stream(stream);
+    observe_timed([&] { runtime().transfers.copy_box(box, direction, ref, completion); },
                   [&] {
                     const size_t rows = box.height * std::max<size_t>(box.depth, 1);
-                    return copy_event(box.width_bytes * rows, rows, direction, lane, completion);
+                    return copy_event(box.width_bytes * rows, rows, direction, ref, completion);
                   });
   });
 }
@@ -68,7 +68,7 @@ void fill(void* dst, const void* pattern, size_t pattern_bytes, size_t bytes, St
   const unsigned char* const given =
       &require(static_cast<const unsigned char*>(pattern), "pattern");
   for (size_t i = 0; i < repeated.size(); ++i) repeated[i] = given[i % pattern_bytes];
-  if (bytes > 0) runtime().transfers.fill(address_of(dst), repeated, bytes, lane_for(stream));
+  if (bytes > 0) runtime().transfers.fill(address_of(dst), repeated, bytes, resolve_stream(stream));
 }
 
 int location_of(int device) { return device == GPUMEM_HOST ? device : ordinal_of(device); }

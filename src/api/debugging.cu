@@ -1,21 +1,21 @@
 // Entry points: labels, and debug mode's check.
 #include "api/boundary.hpp"
-#include "inspect/holdings.hpp"
+#include "trace/holdings.hpp"
 
 using namespace gpumem::internal;
 
 gpumem_status_t gpumem_push_label(const char* label) {
-  return at_boundary(__func__, [&] {
+  return at_boundary_without_driver(__func__, [&] {
     refuse_if_forked();
     push_label(label_for(&require(label, "label")));
   });
 }
 
-gpumem_status_t gpumem_pop_label(void) { return at_boundary(__func__, pop_label); }
+gpumem_status_t gpumem_pop_label(void) { return at_boundary_without_driver(__func__, pop_label); }
 
 const char* gpumem_label_name(size_t index) {
   const char* name = nullptr;
-  at_boundary(__func__, [&] {
+  at_boundary_without_driver(__func__, [&] {
     refuse_if_forked();
     if (index < label_count()) name = label_text(static_cast<LabelId>(index + 1)).c_str();
   });
@@ -24,7 +24,7 @@ const char* gpumem_label_name(size_t index) {
 
 gpumem_status_t gpumem_get_label_stats(gpumem_label_stats_t* out_stats, const char* label,
                                        gpumem_kind_t kind, int device) {
-  return at_boundary(__func__, [&] {
+  return at_boundary_without_driver(__func__, [&] {
     output_struct(out_stats, "out_stats", [&] {
       check_kind(kind);
       const int ordinal = ordinal_of(device);

@@ -1,6 +1,7 @@
 // Entry points: pointers and figures.
 #include "api/boundary.hpp"
-#include "inspect/holdings.hpp"
+#include "heap/statistics.hpp"
+#include "trace/holdings.hpp"
 
 using namespace gpumem::internal;
 
@@ -24,7 +25,7 @@ gpumem_pointer_info_t describe(Address address) {
   info.device = block->heap->pool().context().device();
   info.block = pointer_to(block->begin);
   info.block_bytes = block->bytes;
-  info.device_ptr = pointer_to(block->segment->device_begin + (address - block->segment->begin));
+  info.device_ptr = pointer_to(block->device_begin + (address - block->begin));
   return info;
 }
 
@@ -37,11 +38,11 @@ gpumem_status_t gpumem_get_pointer_info(gpumem_pointer_info_t* out_info, const v
 }
 
 gpumem_status_t gpumem_get_stats(gpumem_stats_t* out_stats, gpumem_kind_t kind, int device) {
-  return at_boundary(__func__, [&] {
+  return at_boundary_without_driver(__func__, [&] {
     output_struct(out_stats, "out_stats", [&] {
       check_kind(kind);
       const int ordinal = ordinal_of(device);
-      gpumem_stats_t stats = runtime().allocator.stats(kind, ordinal);
+      gpumem_stats_t stats = read_stats(runtime().directory, kind, ordinal);
       stats.staging_bytes = runtime().transfers.staging_bytes(ordinal);
       return stats;
     });
@@ -49,9 +50,9 @@ gpumem_status_t gpumem_get_stats(gpumem_stats_t* out_stats, gpumem_kind_t kind, 
 }
 
 gpumem_status_t gpumem_reset_peaks(int device) {
-  return at_boundary(__func__, [&] {
+  return at_boundary_without_driver(__func__, [&] {
     const int ordinal = ordinal_of(device);
-    runtime().allocator.reset_peaks(ordinal);
+    reset_peaks(runtime().directory, ordinal);
     if (is_watched(kLabelWatcher)) holdings().reset_peaks(ordinal);
   });
 }

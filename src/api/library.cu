@@ -30,11 +30,11 @@ const char* gpumem_status_name(gpumem_status_t status) {
 const char* gpumem_last_error(void) { return last_error(); }
 
 gpumem_status_t gpumem_set_setting(const char* name, const char* value) {
-  return at_boundary(__func__, [&] { set_setting(&require(name, "name"), value); });
+  return at_boundary_without_driver(__func__, [&] { set_setting(&require(name, "name"), value); });
 }
 
 gpumem_status_t gpumem_get_setting(char* out_value, size_t capacity, const char* name) {
-  return at_boundary(__func__, [&] {
+  return at_boundary_without_driver(__func__, [&] {
     if (capacity > 0) output(out_value, "out_value");
     const std::string value = get_setting(&require(name, "name"));
     if (value.size() >= capacity) {
@@ -94,6 +94,8 @@ gpumem_status_t gpumem_mem_get_info(size_t* out_free, size_t* out_total) {
   const gpumem_status_t status = at_boundary(__func__, [&] {
     if (!out_free && !out_total)
       fail(GPUMEM_ERROR_INVALID_ARGUMENT, "out_free and out_total are both NULL");
+    // The figure is to show what the cache limit gives back.
+    tidy_if_due();
     info = context_on(GPUMEM_CURRENT_DEVICE).memory_info();
   });
   if (out_free) *out_free = info.free;

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "api/watching.hpp"
-#include "base/os.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -55,11 +55,11 @@ std::atomic<Runtime*> running{nullptr};
 
 Runtime::Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings)
     : driver(std::move(its_driver)),
-      crew(copy_workers(settings)),
-      directory(*driver, settings, crew),
+      threads(copy_workers(settings)),
+      directory(*driver, settings, threads),
       allocator(directory),
       streams(directory),
-      transfers(directory, crew),
+      transfers(directory, threads),
       residency(directory) {}
 
 Runtime& start_runtime() { return start_runtime(nullptr); }

@@ -2,9 +2,9 @@
 // exit may come in any order.
 #pragma once
 
-#include "heap/allocator.hpp"
+#include "debug/watched_allocator.hpp"
 #include "heap/streams.hpp"
-#include "transfer/residency.hpp"
+#include "residency/residency.hpp"
 #include "transfer/transfers.hpp"
 
 namespace gpumem::internal {
@@ -13,9 +13,9 @@ struct Runtime {
   Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings);
 
   const std::unique_ptr<Driver> driver;
-  Crew crew;
+  ThreadPool threads;
   Directory directory;
-  Allocator allocator;
+  WatchedAllocator allocator;
   Streams streams;
   Transfers transfers;
   Residency residency;

@@ -2,7 +2,7 @@
 
 #include <cstdlib>
 
-#include "inspect/tracer.hpp"
+#include "trace/tracer.hpp"
 
 namespace gpumem::internal {
 namespace {

@@ -57,6 +57,7 @@ std::optional<Amount> Amount::parse(std::string_view text) {
 
 std::string Amount::text() const {
   if (is_none()) return "none";
+  if (is_automatic()) return "auto";
   if (is_share()) {
     const double value = std::round(static_cast<double>(word_ - kShare) * 1e8 / kWhole) / 1e6;
     char digits[32];

@@ -13,6 +13,8 @@ class Amount {
  public:
   constexpr explicit Amount(uint64_t word) : word_(word) {}
   static constexpr Amount none() { return Amount(kShare - 1); }
+  // For a setting whose user works the amount out. parse() never gives it.
+  static constexpr Amount automatic() { return Amount(kShare - 2); }
   static constexpr Amount percent(double value) {
     return Amount(kShare | static_cast<uint64_t>(value / 100 * kWhole));
   }
@@ -21,6 +23,7 @@ class Amount {
 
   constexpr bool is_share() const { return word_ & kShare; }
   constexpr bool is_none() const { return word_ == none().word_; }
+  constexpr bool is_automatic() const { return word_ == automatic().word_; }
   constexpr uint64_t word() const { return word_; }
   size_t of(size_t whole) const {
     if (is_share()) return static_cast<size_t>(__uint128_t{whole} * (word_ - kShare) / kWhole);

@@ -28,7 +28,7 @@ class Published {
 
 // A list that only grows, so that it is walked without a lock. Newest first.
 template <class T>
-class Roster {
+class AppendOnlyList {
   struct Node {
     template <class... Arguments>
     explicit Node(Arguments&&... arguments) : item(std::forward<Arguments>(arguments)...) {}
@@ -48,10 +48,10 @@ class Roster {
     Node* node_;
   };
 
-  Roster() = default;
-  Roster(const Roster&) = delete;
-  Roster& operator=(const Roster&) = delete;
-  ~Roster() {
+  AppendOnlyList() = default;
+  AppendOnlyList(const AppendOnlyList&) = delete;
+  AppendOnlyList& operator=(const AppendOnlyList&) = delete;
+  ~AppendOnlyList() {
     for (Node* node = head_; node;) node = std::unique_ptr<Node>(node)->next;
   }
 

@@ -1,6 +1,7 @@
 // Sizes and addresses: units, checked arithmetic, and how messages spell them.
 #pragma once
 
+#include <algorithm>
 #include <cstddef>
 #include <cstdint>
 #include <cstdio>
@@ -26,7 +27,28 @@ constexpr size_t kAbsurdBytes = size_t{1} << 56;
 
 constexpr size_t divide_up(size_t value, size_t step) { return (value + step - 1) / step; }
 constexpr size_t round_up(size_t value, size_t step) { return divide_up(value, step) * step; }
+constexpr size_t round_down(size_t value, size_t step) { return value / step * step; }
+// By how much `value` is above `bound`, or zero.
+constexpr size_t excess(size_t value, size_t bound) { return value - std::min(value, bound); }
 constexpr bool is_power_of_two(size_t value) { return value && !(value & (value - 1)); }
+
+// round_up() for a power of two, without a division.
+constexpr size_t align_up(size_t value, size_t step) { return (value + step - 1) & ~(step - 1); }
+
+// The addresses from `begin` up to, but without, `end`.
+struct Span {
+  size_t bytes() const { return end - begin; }
+  bool is_empty() const { return end <= begin; }
+  bool contains(Span inner) const { return begin <= inner.begin && inner.end <= end; }
+  // Empty if the two do not overlap.
+  Span clipped_to(Span bounds) const {
+    const Address first = std::max(begin, bounds.begin);
+    return {first, std::max(first, std::min(end, bounds.end))};
+  }
+
+  Address begin;
+  Address end;
+};
 
 inline size_t checked_sum(size_t a, size_t b, const char* what) {
   size_t sum = 0;

@@ -9,7 +9,7 @@
 namespace gpumem::internal {
 namespace {
 
-enum class Form : uint8_t { choice, toggle, number, size, amount, path };
+enum class Form : uint8_t { choice, toggle, number, size, amount, amount_or_auto, path };
 
 struct Definition {
   const char* name;
@@ -26,7 +26,7 @@ constexpr Definition kDefinitions[] = {
     {"segment_source", "mapped", Form::choice, true, {"mapped", "cudamalloc"}},
     {"memory_limit", "none", Form::amount, false},
     {"cache_limit", "25%", Form::amount, false},
-    {"pending_limit", "12.5%", Form::amount, false},
+    {"pending_limit", "auto", Form::amount_or_auto, false},
     {"pinned_limit", "75%", Form::amount, false},
     {"pinned_cache_limit", "2GiB", Form::amount, false},
     {"copy_threads", "12", Form::number, true, {}, 0, 64},
@@ -68,6 +68,8 @@ std::string forms_of(const Definition& setting) {
     case Form::size:
       return "a size such as 4GiB, 4G or 1.5g, from " + Amount(setting.least).text() + " to " +
              Amount(setting.most).text();
+    case Form::amount_or_auto:
+      return "a size such as 4GiB, 4G, 1.5g or 4096, a share up to 100%, none, or auto";
     case Form::amount:
       break;
   }
@@ -103,6 +105,7 @@ std::optional<uint64_t> try_parse(const Definition& setting, std::string_view te
     }
     return std::nullopt;
   }
+  if (setting.form == Form::amount_or_auto && value == "auto") return Amount::automatic().word();
   uint64_t word = 0;
   if (setting.form == Form::number) {
     const char* const last = value.data() + value.size();
@@ -112,7 +115,7 @@ std::optional<uint64_t> try_parse(const Definition& setting, std::string_view te
     const std::optional<Amount> amount = Amount::parse(value);
     if (!amount) return std::nullopt;
     word = amount->word();
-    if (setting.form == Form::amount) return word;
+    if (setting.form != Form::size) return word;
   }
   return word >= setting.least && word <= setting.most ? std::optional(word) : std::nullopt;
 }

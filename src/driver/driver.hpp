@@ -103,6 +103,8 @@ class Context {
   virtual bool can_address(Address /*memory*/) { return true; }
   virtual MemoryInfo memory_info() = 0;
   virtual void wait_for_all_streams() = 0;
+  // The same wait, in a way that leaves other threads' captures alone where the driver has one.
+  virtual void wait_sparing_captures() = 0;
 
   // Device or managed memory. It dies with the context, and giving it back waits for the device.
   virtual Address allocate(Kind kind, size_t bytes) = 0;
@@ -119,6 +121,9 @@ class Context {
   virtual Address reserve(size_t bytes) = 0;
   virtual void unreserve(Address range, size_t bytes) noexcept = 0;
   virtual bool map(Address range, size_t bytes, bool shareable) = 0;
+  // Gives the page at `page` a second address, where its contents are undefined. It takes no more
+  // memory, and goes back once both addresses are unmapped.
+  virtual bool map_again(Address page, size_t bytes, Address second) = 0;
   virtual void map_import(Address range, size_t bytes, int fd) = 0;
   virtual void unmap(Address range, size_t bytes) noexcept = 0;
   virtual int export_mapping(Address range) = 0;
@@ -185,6 +190,8 @@ class Driver {
   virtual Context& context_of(Stream stream, Context* home) = 0;
   // All that a warm allocation asks. It takes no lock, here or in the driver.
   virtual StreamIdentity identify(Stream stream, Context* home) = 0;
+  // Half of that, for a stream whose id is known. False also if the stream cannot be asked.
+  virtual bool is_executing(Stream stream) = 0;
 
   // Slow when threads compete.
   virtual PointerFacts describe(Address address) = 0;

@@ -1,73 +1,110 @@
-// Allocation and freeing as the API promises them, from the warm path to the last resort.
+// Allocating, resizing and freeing as the API promises them. Each has one warm path, which takes
+// one heap's lock and records no event, and one cold path. Thread-safe.
 #pragma once
 
-#include "heap/debugger.hpp"
-#include "heap/oom_callbacks.hpp"
+#include "heap/reclaim.hpp"
 
 namespace gpumem::internal {
 
+// A checked request that is not empty, with what the driver has said of its stream.
+struct Allocation {
+  bool is_sync() const { return request.flags & GPUMEM_REQUEST_SYNC; }
+  bool is_dedicated() const {
+    return request.max_bytes || request.flags & GPUMEM_REQUEST_SHAREABLE || import_fd >= 0;
+  }
+
+  const gpumem_request_t& request;
+  StreamIdentity identity;
+  Context* home = nullptr;  // of the device that the request names, if it does
+  int import_fd = -1;
+};
+
 class Allocator {
  public:
-  explicit Allocator(Directory& directory);
+  explicit Allocator(Directory& directory) : directory_(directory), reclaimer_(directory) {}
 
-  // `bytes` is not zero.
-  Address allocate(size_t bytes, Stream stream);
-  // `request` has been checked, and is not empty. `import_fd` is -1 for new memory.
-  Address allocate(const gpumem_request_t& request, const Lane& lane, int import_fd = -1);
+  Reclaimer& reclaimer() { return reclaimer_; }
 
-  void free(Address address, Stream stream);
-  void free_sync(Address address);
-  void free_deferred(Address address);
-  void record_use(Address address, Stream stream);
-  void record_stream(Address address, Stream stream);
+  [[gnu::always_inline]] Address allocate(const Allocation& allocation) {
+    const gpumem_request_t& asked = allocation.request;
+    Owner* const owner = directory_.recent_owner(allocation.identity);
+    const bool may_be_warm = owner && !allocation.is_dedicated() && asked.bytes < kAbsurdBytes &&
+                             (!allocation.home || allocation.home == &owner->memory().context());
+    if (may_be_warm) {
+      const bool is_sync = allocation.is_sync();
+      Heap& heap = (is_sync ? owner->memory().any_stream() : *owner).heap(asked.kind);
+      Request request(asked.bytes, asked.alignment);
+      if (const Address address = heap.allocate(
+              is_sync ? ContextMemory::kAnyStreamId : allocation.identity.id, request)) {
+        if (heap.wants_proof() && !is_sync) seek_proof(heap, asked.stream);
+        return address;
+      }
+    }
+    return allocate_cold(allocation);
+  }
 
-  // The block that starts at `address`.
-  BlockView block_at(Address address);
-  // False if the block has to move, or would hold twice its size without `may_waste`.
-  bool resize_in_place(const BlockView& block, size_t bytes, const Lane& lane, bool may_waste);
+  // What the driver says of the stream of a free. Empty if the block's context is lost, since the
+  // stream may have gone with it.
+  std::optional<StreamIdentity> identify_for_free(Pool& pool, Stream stream) {
+    if (pool.memory.is_known_lost()) return std::nullopt;
+    try {
+      return directory_.driver().identify(stream, &pool.context());
+    } catch (const Error&) {
+      if (pool.context().is_alive()) throw;
+      return std::nullopt;
+    }
+  }
 
-  void trim(int device, size_t keep_bytes);
-  gpumem_stats_t stats(Kind kind, int device);
-  void reset_peaks(int device);
-  OomCallbacks& oom_callbacks() { return oom_callbacks_; }
-  // Null unless debug mode is on.
-  Debugger* debugger() { return debugger_ ? &*debugger_ : nullptr; }
+  // `identity` spares the question if the caller has asked identify_for_free() already.
+  [[gnu::always_inline]] void free(Address address, Stream stream,
+                                   std::optional<StreamIdentity> identity = {}) {
+    Block& block = candidate_at(address);
+    Heap& heap = Heap::of(block);
+    if (!identity) identity = identify_for_free(heap, stream);
+    const bool may_be_warm =
+        identity && identity->capture == Capture::none && heap.is_stream_ordered();
+    if (!may_be_warm || !heap.free_in_order(identity->id, block, address))
+      return free_cold(block, address, stream);
+    if (heap.wants_proof()) seek_proof(heap, stream);
+  }
+  // It makes no call to the driver.
+  void free_deferred(Address address) { free_after(candidate_at(address), address, {}); }
+  // For a caller that has just waited for the block's device.
+  void free_finished(Address address) { free_after(candidate_at(address), address, {{}, true}); }
+
+  // False if the block has to move, or would waste much memory where it is without `may_waste`.
+  bool resize_in_place(const BlockView& block, size_t bytes, const StreamRef& stream,
+                       bool may_waste);
+  // Gives back idle memory until `keep_bytes` are cached. The caller has waited for the device.
+  void trim(ContextMemory& memory, size_t keep_bytes);
 
  private:
-  Address allocate_cold(size_t bytes, Stream stream, StreamIdentity identity);
-  Address place(const gpumem_request_t& request, const Lane& lane, int import_fd);
-  void free_on(Heap& heap, Address address, Stream stream, StreamIdentity identity);
-  static Heap::Freed release(Heap& heap, Address address, const Use& last = {});
-  Heap& heap_at(Address address);
-  BlockView block_around(Address address, const Lane* asker);
-  void free_lost(Heap& heap, Address address);
-  void after_emptying(Heap& heap, Stream stream, StreamIdentity identity) noexcept;
-  void resize_growable(const BlockView& block, size_t bytes, const Lane& lane);
-
-  // Only while something watches.
-  Address allocate_watched(size_t bytes, Stream stream, StreamIdentity identity);
-  Address place_guarded(const gpumem_request_t& request, const Lane& lane, int import_fd);
-  void free_watched(Heap& heap, Address address, Stream stream, StreamIdentity identity);
-  // For the frees that name no stream. True if debug mode has taken the block.
-  bool intercept_free(Heap& heap, Address address, uint32_t how);
-  void tell_if_still_live(trace::Event failed_free) noexcept;
-  void tell(trace::Type type, const BlockView& block, size_t bytes, const Lane& lane);
-
-  // What an allocation that found no room goes on with.
-  struct Shortage {
-    Pool& pool;
-    size_t bytes;
-    bool may_wait;
-    const Lane* lane;  // whose stream is worth asking for proof, if any
-  };
-  template <class Attempt>
-  void recover(const Shortage& shortage, Attempt attempt);
-  [[noreturn]] void report(const Shortage& shortage);
+  Block& candidate_at(Address address) {
+    Block* const block = directory_.table().starting_at(address);
+    if (!block) directory_.refuse_to_free(address);
+    return *block;
+  }
+  // A stream that gpumem created has a known id, which spares one of the two calls to the driver.
+  // If its handle had been reused, the old stream's timeline would merely wait longer for its
+  // proof.
+  std::optional<StreamIdentity> identify_for_free(Heap& heap, Stream stream) {
+    if (heap.has_handle(stream) && directory_.driver().is_executing(stream))
+      return StreamIdentity{heap.owner_id(), Capture::none};
+    return identify_for_free(heap.pool(), stream);
+  }
+  Address allocate_cold(const Allocation& allocation);
+  Address allocate_in(Heap& heap, Request& request, const Shortage& shortage);
+  Address allocate_dedicated(const Allocation& allocation, Request& request,
+                             const Shortage& shortage);
+  void take_dedicated(const Shortage& shortage, const std::function<size_t()>& missing,
+                      const std::function<bool()>& take);
+  void resize_growable(const BlockView& block, size_t bytes, const StreamRef& stream);
+  void free_cold(Block& block, Address address, Stream stream);
+  void free_after(Block& block, Address address, const Ending& ending);
+  void seek_proof(Heap& heap, Stream stream) noexcept;
 
   Directory& directory_;
-  Driver& driver_;
-  OomCallbacks oom_callbacks_;
-  std::optional<Debugger> debugger_;
+  Reclaimer reclaimer_;
 };
 
 }  // namespace gpumem::internal

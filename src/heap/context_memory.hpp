@@ -1,13 +1,9 @@
-// All that gpumem keeps for one context: a pool of each kind, and its streams' heaps.
+// All that gpumem keeps for one context: a pool of each kind, and the owners of their heaps.
 #pragma once
 
-#include <unordered_map>
-
-#include "heap/pool.hpp"
+#include "heap/owners.hpp"
 
 namespace gpumem::internal {
-
-constexpr size_t kKinds = 3;
 
 // One per device, shared by its contexts.
 struct DeviceBooks {
@@ -17,41 +13,46 @@ struct DeviceBooks {
 
 class ContextMemory {
  public:
+  // No stream has this id.
+  static constexpr uint64_t kAnyStreamId = UINT64_MAX;
+
   ContextMemory(Context& context, DeviceBooks& books, const Commons& commons);
 
-  Context& context() const { return context_; }
-  Driver& driver() const { return driver_; }
+  Context& context() const { return clock_.context(); }
+  ContextClock& clock() { return clock_; }
   Pool& pool(Kind kind) { return pools_[static_cast<size_t>(kind)]; }
-  std::array<Pool, kKinds>& pools() { return pools_; }
-  // Only a device-wide wait moves it on.
-  const std::shared_ptr<Timeline>& all_streams() const { return all_streams_; }
+  Pools& pools() { return pools_; }
 
-  // The stream's heap, and its timeline, which keeps the two bound while it is held.
-  std::pair<Heap*, std::shared_ptr<Timeline>> heap_of(uint64_t stream_id);
-  // Ends when the graph, its executables and their launches are gone.
-  std::shared_ptr<Timeline> timeline_of_capture(uint64_t capture_id, Stream stream);
+  // The owner of blocks that any stream may use. Only a wait for the device moves its timeline.
+  Owner& any_stream() { return any_stream_; }
+  Owners::Found owner_of_stream(uint64_t stream_id) { return streams_.find_or_add(stream_id); }
+  // Its timeline ends when the graph, its executables and their launches are gone.
+  Owners::Found owner_of_capture(uint64_t capture_id, Stream stream);
+  template <class Visit>
+  void for_each_owner(Visit visit) {
+    visit(any_stream_);
+    streams_.for_each(visit);
+    captures_.for_each(visit);
+  }
+  size_t owners_made() const { return streams_.made() + captures_.made(); }
 
-  void wait_for_all_streams();
+  // Applies the cache limits. It hides failures, since the call that came here has succeeded.
   void tidy(bool may_stall) noexcept;
 
-  bool is_buried() const { return is_buried_; }
-  // Buries it if its context is lost, and says whether it is.
+  bool is_known_lost() const { return is_lost_; }
+  // Asks whether the context is lost. If so, gives back whatever of its memory can go by now.
   bool check_lost();
 
  private:
-  Heap& vacant_heap(uint64_t stream_id);
+  void on_context_lost();
 
-  Context& context_;
-  DeviceBooks& books_;
-  Driver& driver_;
-  const std::shared_ptr<Timeline> all_streams_;
-  std::array<Pool, kKinds> pools_;
-  std::atomic<bool> is_buried_{false};
-
-  std::mutex mutex_;
-  std::unordered_map<uint64_t, Heap*> stream_heaps_;
-  Roster<Heap>::Iterator next_to_examine_;
-  std::unordered_map<uint64_t, std::weak_ptr<Timeline>> captures_;
+  ContextClock clock_;
+  Pools pools_;
+  Owner any_stream_{pools_, Owner::Type::any_stream};
+  Owners streams_{pools_, Owner::Type::stream};
+  Owners captures_{pools_, Owner::Type::capture};
+  std::mutex loss_mutex_;
+  std::atomic<bool> is_lost_{false};
 };
 
 }  // namespace gpumem::internal

@@ -1,70 +1,106 @@
 #include "heap/directory.hpp"
 
-#include "inspect/guards.hpp"
+#include "heap/cache.hpp"
 
 namespace gpumem::internal {
-namespace {
 
-// In debug mode, the caller's block is the part between the guards.
-void hide_guards(BlockView& block, Address asked) {
-  block.begin += block.alignment;
-  block.bytes -= block.alignment + kRearGuard;
-  if (asked >= block.begin) return;
-  fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is %zu bytes before a block", pointer_to(asked),
-       block.begin - asked);
+void refuse_foreign(Address address) {
+  fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is not from gpumem, or was freed already",
+       pointer_to(address));
 }
 
-}  // namespace
+void refuse_free(Address address, Address enclosing) {
+  if (enclosing && enclosing != address) {
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is %zu bytes into a block, not the start of one",
+         pointer_to(address), address - enclosing);
+  }
+  fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is not a live block; was it freed already?",
+       pointer_to(address));
+}
 
-Directory::Directory(Driver& driver, const Settings& settings, Crew& crew)
-    : commons_{driver, settings, crew, addresses_},
+Directory::Directory(Driver& driver, const Settings& settings, ThreadPool& threads)
+    : commons_{driver, settings, threads, table_},
       books_(static_cast<size_t>(driver.device_count())) {}
 
-Lane Directory::lane_for(Stream stream, StreamIdentity identity, Context* home) {
-  if (Heap* const heap = identity.capture == Capture::none ? likely_heap(identity.id) : nullptr) {
-    if (auto timeline = heap->timeline_if_bound_to(identity.id)) {
-      return {stream, Capture::none, &heap->pool().memory(), heap, std::move(timeline)};
-    }
+StreamRef Directory::resolve_stream(Stream stream, StreamIdentity identity, Context* home) {
+  if (Owner* const owner = recent_owner(identity)) {
+    if (std::shared_ptr<Timeline> timeline = owner->timeline_if(identity.id))
+      return {{stream, Capture::none, identity.id, std::move(timeline)}, owner};
   }
   ContextMemory& memory = memory_of(driver().context_of(stream, home));
-  Lane lane{stream, identity.capture, &memory, nullptr, memory.all_streams()};
-  if (identity.capture == Capture::none) {
-    std::tie(lane.heap, lane.timeline) = memory.heap_of(identity.id);
-    recent_[identity.id % kRecent].store(lane.heap, std::memory_order_release);
-  } else if (lane.is_capturing()) {
-    lane.timeline = memory.timeline_of_capture(identity.id, stream);
+  if (identity.capture == Capture::adjacent)
+    return {{stream, identity.capture, 0, memory.any_stream().timeline()}, &memory.any_stream()};
+  if (identity.capture == Capture::active) {
+    Owners::Found found = memory.owner_of_capture(identity.id, stream);
+    return {{stream, identity.capture, 0, std::move(found.timeline)}, found.owner};
   }
-  return lane;
+  Owners::Found found = memory.owner_of_stream(identity.id);
+  recent_[identity.id % kRecent].store(found.owner, std::memory_order_release);
+  return {{stream, identity.capture, identity.id, std::move(found.timeline)}, found.owner};
 }
 
 ContextMemory& Directory::memory_of(Context& context) {
   const auto is_its = [&](const ContextMemory& memory) { return &memory.context() == &context; };
   return memories_.find_or_add(is_its, [&] {
     // A new context often replaces a lost one.
-    bury_lost();
+    release_lost();
     return &memories_.add(context, books(context.device()), commons_);
   });
 }
 
-void Directory::bury_lost() {
+void Directory::release_lost() {
   for (ContextMemory& memory : memories_) memory.check_lost();
 }
 
-std::optional<BlockView> Directory::find_block(Address address, const Lane* asker) {
-  Heap* const heap = heap_at(address);
-  if (!heap) return std::nullopt;
-  ContextMemory& memory = heap->pool().memory();
-  const bool is_askers = asker && asker->memory == &memory;
-  if (!is_askers && memory.check_lost()) {
+void Directory::tidy() {
+  if (!is_tidy_due.exchange(false)) return;
+  for_each_memory(kAllDevices, [](ContextMemory& memory) { memory.tidy(false); });
+}
+
+std::optional<BlockView> Directory::view_around(Address address, const Timeline* asker) {
+  std::optional<BlockView> view;
+  table_.find_around(address, [&](Block& block) {
+    view = Heap::of(block).view(block, address, asker);
+    return view.has_value();
+  });
+  return view;
+}
+
+std::optional<BlockView> Directory::find_block(Address address, const StreamRef* asker) {
+  Pool* const pool = table_.pool_at(address);
+  if (!pool) return std::nullopt;
+  const bool is_askers = asker && &asker->memory() == &pool->memory;
+  if (!is_askers && pool->memory.check_lost()) {
     // A pinned block's pages are still there, as ordinary memory.
-    if (heap_at(address) != heap || heap->pool().kind() == GPUMEM_KIND_PINNED) return std::nullopt;
+    if (table_.pool_at(address) != pool || pool->kind() == GPUMEM_KIND_PINNED) return std::nullopt;
     fail(GPUMEM_ERROR_DEVICE_LOST, "%p belongs to a context that was destroyed or reset",
          pointer_to(address));
   }
-  BlockView block = heap->view(address, asker ? asker->timeline.get() : nullptr);
-  if (is_debugging() && block.segment->is_reusable()) hide_guards(block, address);
-  if (is_askers && block.is_sync && !asker->is_capturing()) block.follows_asker = true;
+  std::optional<BlockView> block = view_around(address, asker ? asker->timeline.get() : nullptr);
+  if (!block) {
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is in no live block; was it freed?",
+         pointer_to(address));
+  }
+  if (view_filter_) view_filter_(*block, address);
   return block;
+}
+
+BlockView Directory::block_around(Address address, const StreamRef* asker) {
+  const std::optional<BlockView> block = find_block(address, asker);
+  if (!block) refuse_foreign(address);
+  return *block;
+}
+
+BlockView Directory::block_at(Address address) {
+  const BlockView block = block_around(address, nullptr);
+  if (block.begin != address) refuse_free(address, block.begin);
+  return block;
+}
+
+void Directory::refuse_to_free(Address address) {
+  if (!table_.pool_at(address)) refuse_foreign(address);
+  const std::optional<BlockView> block = view_around(address, nullptr);
+  refuse_free(address, block ? block->begin : 0);
 }
 
 }  // namespace gpumem::internal

@@ -1,279 +1,371 @@
 #include "heap/heap.hpp"
 
+#include <algorithm>
 #include <utility>
 
 namespace gpumem::internal {
-namespace {
 
-constexpr unsigned kNewcomers = 16;
-constexpr size_t kLargestNewcomer = 256 * KiB;
-constexpr unsigned kFirstProofs = 8;
+using Standing = HeapList::Standing;
 
-}  // namespace
+Heap::Heap(HeapCommons& commons, const std::shared_ptr<Timeline>& timeline, Role role)
+    : role_(role),
+      commons_(commons),
+      timeline_(*timeline),
+      account_(commons.ledger),
+      // A heap that starts as active, without being on that list, never tries to join it.
+      entry_{*this, {role == Role::nobodys ? Standing::active : Standing::unlisted}},
+      shared_timeline_(timeline) {}
 
-Heap::Heap(Pool& pool, AddressMap& addresses, Ledger& ledger, Timeline& all_streams,
-           std::shared_ptr<Timeline> own, uint64_t stream_id)
-    : timeline_(std::move(own)),
-      ledger_(&ledger),
-      pool_(pool),
-      addresses_(addresses),
-      all_streams_(all_streams) {
-  welcome(stream_id);
+Block& Heap::require_live(const BlockView& view) {
+  Block& block = *view.block;
+  if (block.state != Block::State::live || view.begin - block.address >= block.size)
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p was freed during the call", pointer_to(view.begin));
+  return block;
 }
 
-void Heap::welcome(uint64_t stream_id) {
-  stream_id_ = stream_id;
-  newcomers_left_ = kNewcomers;
-  proofs_left_.set(kFirstProofs);
-  unguard();
+FenceSet& Heap::fences_for(Block& block) {
+  if (!block.taken.fences) block.taken.fences = new FenceSet;
+  return *block.taken.fences;
 }
 
-Address Heap::deliver(Block* block, Order& order) {
-  if (!block) return 0;
-  block->history = order.history.release();
-  return count_in(*block);
-}
-
-Address Heap::allocate(Order& order) {
-  const std::lock_guard lock(lock_);
-  if (!arena_ || !order.is_reusable()) return 0;
-  return deliver(arena_->allocate(order.bytes, order.alignment), order);
-}
-
-Address Heap::allocate_idle(Order& order) {
-  const std::lock_guard lock(lock_);
-  Block* const block = arena_ ? arena_->allocate(order.bytes, order.alignment) : nullptr;
-  if (!block || is_idle(*block->segment)) return deliver(block, order);
-  arena_->release(block);
-  return 0;
-}
-
-Address Heap::adopt(std::unique_ptr<Segment>& segment, Order& order) {
-  addresses_.prepare(*segment);
-  const std::lock_guard lock(lock_);
-  if (!arena_) arena_ = std::make_unique<Arena>(empty_bytes_);
-  Block* const block = arena_->adopt(segment, order.bytes, order.alignment);
-  addresses_.assign(*block->segment, this);
-  proofs_left_ += 1;
-  if (was_robbed_) is_guarded_ = true;
-  return deliver(block, order);
-}
-
-std::unique_ptr<Segment> Heap::remove(Segment& segment) noexcept {
-  addresses_.clear(segment, this);
-  std::unique_ptr<Segment> removed = arena_->remove(segment);
-  if (arena_->segments().empty()) arena_.reset();
-  return removed;
-}
-
-void Heap::refuse_free(Address address) {
-  const Block* const block = arena_ ? arena_->around(address) : nullptr;
-  refuse_free(address, block && block->state == Block::State::live ? block->address : 0);
-}
-
-void Heap::refuse_free(Address address, Address enclosing) {
-  if (enclosing) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is %zu bytes into a block, not the start of one",
-         pointer_to(address), address - enclosing);
-  }
-  fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is not a live block; was it freed already?",
-       pointer_to(address));
-}
-
-Block& Heap::live_around(Address address) {
-  Block* const block = arena_ ? arena_->around(address) : nullptr;
-  if (!block || block->state != Block::State::live) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is in no live block; was it freed?",
-         pointer_to(address));
-  }
-  return *block;
-}
-
-History& Heap::history_for(Block& block) {
-  if (!block.history) block.history = new History;
-  return *block.history;
-}
-
-Heap::Freed Heap::free(Address address, const Use& last) {
-  const std::lock_guard lock(lock_);
-  Block& block = live_at(address);
-  if (block.history || !last.is_over()) history_for(block).close(last);
-  if (timeline_) block.segment->freed_at = timeline_->now();
-  return retire(block);
-}
-
-Heap::Freed Heap::free_finished(Address address) {
-  const std::lock_guard lock(lock_);
-  Block& block = live_at(address);
-  if (block.history) block.history->close_finished(all_streams_.context());
-  return retire(block);
-}
-
-Heap::Freed Heap::retire(Block& block) noexcept {
-  const Segment& segment = *block.segment;
-  count_out(block);
-  if (!release_or_wait(block)) {
-    waiting_bytes_ += round_up(block.bytes, kUnit);
-    waiting_blocks_ += 1;
-  }
-  if (!segment.is_reusable()) return Freed::segment_left_over;
-  return segment.held_blocks ? Freed::done : Freed::segment_emptied;
-}
-
-bool Heap::release_or_wait(Block& block) noexcept {
-  if (History* const history = block.history) {
-    if (!history->is_over()) {
-      Block*& list = history->waits_for(all_streams_) ? waiting_for_device_ : waiting_for_streams_;
-      block.state = Block::State::waiting;
-      history->next_waiting = std::exchange(list, &block);
-      return false;
+// Returns the epoch of the block's last work on the heap's own timeline. A failure changes nothing.
+Epoch Heap::close_fences(Block& block, const Ending& ending) {
+  const bool is_own = ending.last.timeline.get() == &timeline_;
+  if (!is_own && !ending.last.has_passed()) fences_for(block);
+  if (FenceSet* const fences = block.taken.fences) {
+    if (ending.is_finished) fences->drop_open_fences(timeline_.clock());
+    if (is_own && timeline_.is_of_graph()) {
+      // Freed in the capture that allocated it, it never reached the streams outside.
+      fences->close({commons_.all_streams, 0});
+    } else {
+      fences->close(is_own ? Fence{} : ending.last);
     }
-    delete history;
   }
-  arena_->release(&block);
+  if (is_own) return ending.last.epoch;
+  return ending.is_finished && !timeline_.is_of_graph() ? 0 : timeline_.now();
+}
+
+// Queues a freed block if the heap may not reuse it yet, and says whether it did.
+bool Heap::wait_if_needed(Block& block) noexcept {
+  const bool has_reached = timeline_.has_reached(block.taken.freed_at);
+  if (!has_reached && !is_stream_ordered()) {
+    waiting_.add(block, WaitingBlocks::kForOwnTimeline);
+    return true;
+  }
+  if (const Wait wait = block.taken.fences ? block.taken.fences->wait_needed() : Wait::none;
+      wait != Wait::none) {
+    waiting_.add(block, wait);
+    return true;
+  }
+  delete std::exchange(block.taken.fences, nullptr);
+  if (has_reached) searched_at_ = kNotSearched;
+  return false;
+}
+
+bool Heap::free(Block& block, Address address, const Ending& ending) {
+  const std::lock_guard lock(lock_);
+  if (block.state != Block::State::live || block.address != address) return false;
+  take_back(block, close_fences(block, ending));
+  if (!timeline_.will_reach(block.taken.freed_at)) unproven_.on_free(block.size);
+  if (!wait_if_needed(block)) make_reusable(block);
+  decide_on_proof();
   return true;
 }
 
-void Heap::sweep(Block*& list) noexcept {
-  for (Block* rest = std::exchange(list, nullptr); rest;) {
-    Block& block = *std::exchange(rest, rest->history->next_waiting);
-    const size_t bytes = round_up(block.bytes, kUnit);
-    if (!release_or_wait(block)) continue;
-    waiting_bytes_ -= bytes;
-    waiting_blocks_ -= 1;
-  }
+std::optional<BlockView> Heap::view(Block& block, Address address, const Timeline* asker) {
+  const std::lock_guard lock(lock_);
+  if (block.state != Block::State::live || address - block.address >= block.size)
+    return std::nullopt;
+  const auto follows = [&](const Timeline* timeline) {
+    return timeline == &timeline_ ||
+           (block.taken.fences && block.taken.fences->is_open_on(timeline));
+  };
+  const bool is_sync = follows(commons_.all_streams.get());
+  // A capture's block loses its fence on all streams if that capture frees it.
+  const bool covers_asker = is_sync && !timeline_.is_of_graph() && asker && !asker->is_of_graph() &&
+                            &asker->clock() == &timeline_.clock();
+  return BlockView{this,
+                   &block,
+                   block.address,
+                   commons_.table.device_address_of(block.address),
+                   block.taken.bytes,
+                   size_t{1} << block.alignment_log2,
+                   block.zone == Zone::dedicated,
+                   is_sync,
+                   covers_asker || follows(asker)};
 }
 
-void Heap::settle() {
-  if (timeline_ && empty_bytes() > 0) timeline_->poll();
-  if (waiting_blocks_ == 0) return;
+void Heap::add_fence(const BlockView& view, const Fence& fence) {
+  const std::lock_guard lock(lock_);
+  fences_for(require_live(view)).add(fence);
+}
 
-  std::vector<std::shared_ptr<Timeline>> marked;
-  std::unique_lock lock(lock_);
-  if (const Epoch proven = all_streams_.proven();
-      std::exchange(device_swept_at_, proven) != proven) {
-    sweep(waiting_for_device_);
+FenceSet Heap::fences_of(const BlockView& view) {
+  const std::lock_guard lock(lock_);
+  const FenceSet* const fences = require_live(view).taken.fences;
+  return fences ? *fences : FenceSet();
+}
+
+bool Heap::resize(const BlockView& view, size_t bytes, const Fence& last) {
+  const std::lock_guard lock(lock_);
+  Block& block = require_live(view);
+  const size_t before = block.taken.bytes;
+  const bool is_own = last.timeline.get() == &timeline_;
+  // Only then is the stream's order enough to hand bytes over, either way.
+  const bool is_exclusive = is_own && is_stream_ordered() && !block.taken.fences;
+  if (!is_own && !view.follows_asker) fences_for(block).add({last.timeline, Fence::kOpen});
+
+  if (block.zone != Zone::dedicated) {
+    const bool is_whole = block.zone == Zone::whole_chunk;
+    const size_t size = Request(bytes, view.alignment).size;
+    if (bytes > before && block.has_stale_tail) return false;
+    if (size > block.size && (is_whole || !extend(block, size, is_exclusive))) return false;
+    if (size < block.size && !is_whole) shrink(block, size, last);
+    if (bytes < before && !is_exclusive) block.has_stale_tail = bytes < block.size;
   }
-  for (const Block* block = waiting_for_streams_; block; block = block->history->next_waiting) {
-    for (const Use& use : block->history->uses()) {
-      const bool is_repeat = !marked.empty() && marked.back() == use.timeline;
-      if (!is_repeat && use.timeline->awaits_marks()) marked.push_back(use.timeline);
+  activate();
+  account_.remove(align_up(before, kUnit));
+  account_.add(align_up(block.taken.bytes = bytes, kUnit));
+  return true;
+}
+
+// The tail becomes a block of its own with the same fences, and is freed.
+void Heap::shrink(Block& block, size_t size, const Fence& last) {
+  arena_.prepare_to_cut();
+  commons_.table.prepare({block.address, block.address + size});
+  Block as_if_freed = block;
+  as_if_freed.taken.fences = block.taken.fences ? new FenceSet(*block.taken.fences) : nullptr;
+  Cleanup undo([&] { delete as_if_freed.taken.fences; });
+  const Epoch freed_at = close_fences(as_if_freed, {last});
+  undo.dismiss();
+
+  commons_.table.erase(block, block.size);
+  Block& tail = arena_.split(block, block.address + size);
+  commons_.table.insert(block);
+  tail.taken = {tail.size, as_if_freed.taken.fences, freed_at};
+  held_bytes_ -= tail.size;
+  unproven_.on_free(tail.size);
+  if (!wait_if_needed(tail)) merge(tail);
+  decide_on_proof();
+}
+
+bool Heap::extend(Block& block, size_t size, bool may_be_pending) {
+  const Span more{block.end(), block.address + size};
+  if (block.right->state == Block::State::cached) flush();
+  Block& hole = *block.right;
+  if (hole.state != Block::State::free || !hole.span().contains(more)) return false;
+  if (!may_be_pending && !timeline_.has_reached(hole.free.within(more).latest)) return false;
+  arena_.prepare_to_cut();
+  commons_.table.prepare({block.address, more.end});
+
+  unproven_.on_reuse(more.bytes(), arena_.take(hole, more).taken.freed_at);
+  commons_.table.erase(block, block.size);
+  arena_.join_right(block);
+  commons_.table.insert(block);
+  held_bytes_ += more.bytes();
+  return true;
+}
+
+FenceSet Heap::withhold(Block& block, const Ending& ending) {
+  const std::lock_guard lock(lock_);
+  GPUMEM_ASSERT(block.state == Block::State::live);
+  // Everything that can fail comes first. The free closes this fence as it does the others.
+  fences_for(block).add({shared_timeline_, Fence::kOpen});
+  FenceSet& fences = *block.taken.fences;
+  if (ending.last.timeline.get() == &timeline_ && !timeline_.is_of_graph()) {
+    fences.close(ending.last);
+  } else {
+    close_fences(block, ending);
+  }
+  const std::unique_ptr<FenceSet> taken(std::exchange(block.taken.fences, nullptr));
+  take_back(block, 0);
+  block.state = Block::State::claimed;
+  withheld_bytes_ += block.size;
+  return std::move(*taken);
+}
+
+void Heap::restore(Block& block) noexcept {
+  const std::lock_guard lock(lock_);
+  withheld_bytes_ -= block.size;
+  unclaim(block);
+}
+
+void Heap::on_proof_sought() {
+  const std::lock_guard lock(lock_);
+  unproven_.on_proof_sought(timeline_.now(), allocations_, commons_.allowances);
+  wants_proof_.set(false);
+}
+
+void Heap::poll(size_t most) {
+  timeline_.poll();
+  std::vector<std::shared_ptr<Timeline>> running;
+  std::unique_lock lock(lock_);
+  for (const Wait queue : WaitingBlocks::kForFences) {
+    const Block* block = waiting_.in(queue).front();
+    for (size_t left = most; block && left > 0; --left, block = block->next) {
+      for (const Fence& fence : block->taken.fences->fences()) {
+        const bool is_repeat = !running.empty() && running.back() == fence.timeline;
+        if (!is_repeat && fence.timeline->has_running_events()) running.push_back(fence.timeline);
+      }
     }
   }
   lock.unlock();
-  std::sort(marked.begin(), marked.end());
-  marked.erase(std::unique(marked.begin(), marked.end()), marked.end());
-  for (const auto& timeline : marked) timeline->poll();
-  lock.lock();
-  sweep(waiting_for_streams_);
+  std::sort(running.begin(), running.end());
+  running.erase(std::unique(running.begin(), running.end()), running.end());
+  for (const std::shared_ptr<Timeline>& timeline : running) timeline->poll();
 }
 
-BlockView Heap::view(Address address, const Timeline* asker) {
+bool Heap::change_owner(uint64_t owner_id) {
   const std::lock_guard lock(lock_);
-  const Block& block = live_around(address);
-  const auto follows = [&](const Timeline* timeline) {
-    return block.history && block.history->follows(timeline);
+  if (owner_id == kNoOwner && arena_.bytes() > 0) return false;
+  owner_id_.set(owner_id);
+  unproven_.on_new_owner();
+  return true;
+}
+
+void Heap::report_live_bytes() {
+  const std::lock_guard lock(lock_);
+  account_.report();
+}
+
+void Heap::on_context_lost(bool are_addresses_kept) {
+  const std::lock_guard lock(lock_);
+  account_.close();
+  set_handle(nullptr);
+  if (are_addresses_kept) return;
+  arena_.for_each([&](const Block& block) { commons_.table.erase(block, block.size); });
+}
+
+void Heap::release_finished(size_t most) noexcept {
+  const auto look_at = [&](Block& block) {
+    waiting_.remove(block);
+    const bool is_waiting = wait_if_needed(block);
+    if (!is_waiting) merge(block);
+    return is_waiting;
   };
-  return {this,
-          block.segment,
-          block.address,
-          block.bytes,
-          size_t{1} << block.alignment_log2,
-          follows(&all_streams_),
-          asker == timeline_.get() || follows(asker)};
-}
-
-void Heap::add_use(Address address, const Use& use) {
-  const std::lock_guard lock(lock_);
-  history_for(live_around(address)).add(use);
-}
-
-History Heap::history_of(Address address) {
-  const std::lock_guard lock(lock_);
-  const Block& block = live_at(address);
-  return block.history ? *block.history : History();
-}
-
-bool Heap::resize(Address address, size_t bytes, const std::shared_ptr<Timeline>& user,
-                  bool may_waste) {
-  const std::lock_guard lock(lock_);
-  Block& block = live_at(address);
-  Segment& segment = *block.segment;
-  // Only then is the stream's own order enough to hand bytes over, either way.
-  const bool is_exclusive = user == timeline_ && !block.history;
-  const bool is_carved = segment.role == Segment::Role::carved;
-  const size_t held = is_carved ? size_t{block.units} * kUnit : segment.bytes;
-
-  const bool trims = is_carved && is_exclusive && bytes < block.bytes;
-  const bool extends = bytes > held;
-  if (segment.role != Segment::Role::growable) {
-    if (bytes > block.bytes && block.has_stale_tail) return false;
-    if (extends && !(is_carved && (is_exclusive || !timeline_))) return false;
-    if (!trims && !may_waste && bytes < block.bytes && bytes + kUnit <= held / 2) return false;
+  const IntrusiveList<Block>& own = waiting_.in(WaitingBlocks::kForOwnTimeline);
+  for (size_t left = most;
+       left > 0 && own.front() && timeline_.has_reached(own.front()->taken.freed_at); --left) {
+    look_at(*own.front());
   }
-  if (user != timeline_) history_for(block).add({user, Use::kUntilFreed});
-  if (extends && !arena_->extend(&block, bytes)) return false;
-  if (trims) {
-    arena_->trim(&block, bytes);
-    segment.freed_at = timeline_->now();
+  // A block that still waits goes to the back, so the next call starts with others.
+  for (const Wait queue : WaitingBlocks::kForFences) {
+    size_t patience = most / 8;
+    for (size_t left = std::min(most, waiting_.in(queue).size()); left > 0 && patience > 0; --left)
+      patience -= look_at(*waiting_.in(queue).front());
   }
-  if (bytes < block.bytes && !is_exclusive) block.has_stale_tail = true;
-  remove_live(block.bytes);
-  add_live(block.bytes = bytes);
-  return true;
 }
 
-bool Heap::rebind(uint64_t stream_id, uint64_t& out_previous_id) {
-  const std::lock_guard lock(lock_);
-  if (arena_ || timeline_.use_count() > 1 || timeline_->awaits_marks()) return false;
-  out_previous_id = stream_id_;
-  welcome(stream_id);
-  return true;
+void Heap::flush() noexcept {
+  if (classes_) classes_->flush([&](Block& block) { merge(block); });
 }
 
-std::shared_ptr<Timeline> Heap::timeline_if_bound_to(uint64_t stream_id) {
-  const std::lock_guard lock(lock_);
-  return stream_id == stream_id_ ? timeline_ : nullptr;
-}
-
-bool Heap::admit_newcomer(size_t bytes) {
-  const std::lock_guard lock(lock_);
-  if (newcomers_left_ == 0 || bytes > kLargestNewcomer || (arena_ && arena_->carved_bytes())) {
-    return false;
+Block& Heap::claim(Block& block, Span part) {
+  if (block.state == Block::State::waiting) {
+    commons_.table.erase(block, block.size);
+    waiting_.remove(block);
+    return block;
   }
-  --newcomers_left_;
-  return true;
+  arena_.prepare_to_cut();
+  return arena_.take(block, part);
 }
 
-bool Heap::spend_proof() {
-  if (proofs_left_ == 0) return false;
-  const std::lock_guard lock(lock_);
-  if (proofs_left_ > 0) proofs_left_ -= 1;
-  return true;
+Block* Heap::unclaim(Block& claim) noexcept {
+  GPUMEM_ASSERT(claim.state == Block::State::claimed);
+  activate();
+  return wait_if_needed(claim) ? nullptr : &merge(claim);
 }
 
-std::vector<Segment*> Heap::segments() {
-  std::vector<Segment*> all;
-  const std::lock_guard lock(lock_);
-  if (!arena_) return all;
-  for (const auto& segment : arena_->segments()) all.push_back(segment.get());
-  return all;
+void Heap::join_claims(Block& left) noexcept {
+  const Block& right = *left.right;
+  GPUMEM_ASSERT(right.state == Block::State::claimed && !left.taken.fences && !right.taken.fences);
+  left.taken.freed_at = std::max(left.taken.freed_at, right.taken.freed_at);
+  arena_.join_right(left);
 }
 
-std::unique_ptr<Arena> Heap::abandon() {
-  const std::lock_guard lock(lock_);
-  if (!arena_) return nullptr;
-  for (const auto& segment : arena_->segments()) {
-    addresses_.clear(*segment, this);
-    for (const Block* block = segment->first; block; block = block->right) {
-      if (block->state == Block::State::live || block->state == Block::State::waiting)
-        delete block->history;
-    }
+Block& Heap::add(Span span, Zone zone, bool starts_range, Epoch freed_at) noexcept {
+  activate();
+  Block& claim = arena_.add(span, zone, starts_range);
+  claim.taken.freed_at = freed_at;
+  return claim;
+}
+
+void Heap::remove(Block& claim) noexcept {
+  GPUMEM_ASSERT(claim.state == Block::State::claimed);
+  delete claim.taken.fences;
+  arena_.remove(claim);
+}
+
+Block& Heap::take_over(Block& claim) {
+  Heap& giver = of(claim);
+  GPUMEM_ASSERT(&giver != this && giver.timeline_.has_reached(claim.taken.freed_at));
+  GPUMEM_ASSERT(!claim.taken.fences || claim.taken.fences->have_passed());
+  giver.prepare(claim.zone);
+  prepare(claim.zone);
+  Block& taken = add(claim.span(), claim.zone, claim.starts_range, 0);
+  giver.remove(claim);
+  return taken;
+}
+
+Backlog Heap::backlog(bool is_asking) const {
+  if (timeline_.is_of_graph()) return {};
+  Backlog backlog;
+  const auto add_queue = [&](Wait queue) {
+    backlog.bytes += waiting_.bytes_in(queue);
+    backlog.blocks += waiting_.in(queue).size();
+  };
+  const Block* const oldest = waiting_.in(WaitingBlocks::kForOwnTimeline).front();
+  if (oldest && !timeline_.has_reached(oldest->taken.freed_at))
+    add_queue(WaitingBlocks::kForOwnTimeline);
+  if (!is_asking && !may_have_idle(timeline_.proven()))
+    backlog.bytes += arena_.bytes() - held_bytes_ - withheld_bytes_ - waiting_.bytes();
+  backlog.unprovable_bytes =
+      (timeline_.has_running_events() ? 0 : backlog.bytes) + waiting_.bytes_in(Wait::device);
+  add_queue(Wait::event);
+  add_queue(Wait::device);
+  return backlog;
+}
+
+bool Heap::try_to_deactivate() noexcept {
+  if (arena_.bytes() == held_bytes_) {
+    account_.report();
+    unproven_.on_emptied(commons_.allowances);
+    commons_.list.deactivate(entry_, Standing::unlisted, counts(), {});
+    return true;
   }
-  waiting_for_streams_ = waiting_for_device_ = nullptr;
-  waiting_blocks_.set(0);
-  empty_bytes_.set(0);
-  return std::move(arena_);
+  const auto may_gain = [&] {
+    const Block* const oldest = waiting_.in(WaitingBlocks::kForOwnTimeline).front();
+    // Other timelines do not tell this heap when they move.
+    return may_have_idle(timeline_.proven()) || timeline_.has_running_events() ||
+           waiting_.awaits_other_timelines() ||
+           (oldest && timeline_.has_reached(oldest->taken.freed_at));
+  };
+  if (may_gain()) return false;
+  const Backlog left = backlog(false);
+  commons_.list.deactivate(entry_, left.bytes ? Standing::dormant : Standing::parked, {}, left);
+  // Proof that came just before the change found the heap still active, and woke nobody.
+  if (!may_gain()) return true;
+  activate();
+  return false;
+}
+
+void Heap::validate() const {
+  arena_.validate();
+  Counts counted;
+  size_t waiting_bytes = 0;
+  arena_.for_each([&](const Block& block) {
+    if (block.state == Block::State::waiting) waiting_bytes += block.size;
+    const bool is_live = block.state == Block::State::live;
+    if (is_live) counted += {align_up(block.taken.bytes, kUnit), block.size, 1, 0};
+    if (is_live || block.state == Block::State::cached)
+      GPUMEM_VERIFY(commons_.table.starting_at(block.address) == &block);
+    if (block.state == Block::State::free && !is_stream_ordered())
+      GPUMEM_VERIFY(timeline_.has_reached(block.free.within(block.span()).latest));
+    GPUMEM_VERIFY(commons_.table.pool_at(block.address) == &commons_.pool);
+  });
+  GPUMEM_VERIFY(counted.live_bytes == account_.bytes() && counted.held_bytes == held_bytes_);
+  GPUMEM_VERIFY(counted.live_blocks == live_blocks_ && waiting_bytes == waiting_.bytes());
+  GPUMEM_VERIFY(is_listed() || arena_.bytes() == held_bytes_);
 }
 
 }  // namespace gpumem::internal

@@ -1,213 +1,294 @@
-// An arena, and the rule for when its bytes may be reused.
-//
-// A stream's heap reuses freed memory at once, because the stream orders the old use before the
-// new. A shared heap has no stream, and all its free memory is idle. In both, a block with an
-// unfinished history waits. The lock is never held across a driver call.
+// A heap places the blocks of one owner in one pool. It has some of the pool's addresses, each with
+// a page behind it, and never calls the driver while it is locked.
 #pragma once
 
+#include <mutex>
 #include <optional>
+#include <utility>
 
-#include "base/spin_lock.hpp"
-#include "gpumem/inspect.h"
-#include "heap/address_map.hpp"
-#include "heap/arena.hpp"
-#include "heap/ledger.hpp"
-#include "heap/order.hpp"
+#include "heap/block_table.hpp"
+#include "heap/heap_list.hpp"
+#include "heap/request.hpp"
+#include "heap/unproven_bytes.hpp"
+#include "heap/waiting_blocks.hpp"
+#include "placement/arena.hpp"
+#include "placement/size_classes.hpp"
 
 namespace gpumem::internal {
 
-class Heap;
-class Pool;
+// What the heaps of one pool have in common.
+struct HeapCommons {
+  Zone zone_for(size_t size) const {
+    if (size <= MiB) return Zone::small;
+    return has_chunks && size >= 32 * MiB ? Zone::whole_chunk : Zone::large;
+  }
 
-// A live block, as it was when looked up.
+  Pool& pool;
+  BlockTable& table;
+  Ledger& ledger;
+  const bool has_chunks;
+  std::shared_ptr<Timeline> all_streams{};  // set once, before any heap has a block
+  const Arena* idle_arena = nullptr;        // likewise
+  // The pool has grown past its bound, or been short of memory, and has not grown freely since.
+  Published<bool> is_tight{};
+  // While a request is short of memory, every free is worth an event.
+  std::atomic<unsigned> shortages{0};
+  alignas(kCacheLine) Allowances allowances{ledger};
+  HeapList list{};
+};
+
+// A copy of the facts about a live block, which stays safe to read if the block is freed.
 struct BlockView {
   bool holds(Address address) const { return address - begin < bytes; }
 
   Heap* heap;
-  Segment* segment;
+  Block* block;  // for the heap to check again
   Address begin;
+  Address device_begin;
   size_t bytes;
   size_t alignment;
-  bool is_sync;        // follows all of its context's streams
-  bool follows_asker;  // so the asking stream's uses of it need no record
+  bool is_dedicated;
+  bool is_sync;        // any stream may use it
+  bool follows_asker;  // a free will cover the asking stream without being told
 };
 
-// Heaps are never destroyed, so a stale pointer to one is safe to lock and to question.
+// What a free knows of the block's last work.
+struct Ending {
+  Fence last;                // on the stream of the free, if it has one
+  bool is_finished = false;  // the device has just been waited for
+};
+
+// Its lock guards all of it and its blocks' descriptors. Several heaps of a pool are locked at once
+// only under that pool's books mutex.
 class alignas(kCacheLine) Heap {
  public:
-  enum class Freed : uint8_t {
-    done,
-    segment_emptied,
-    segment_left_over,  // it serves nobody else, and goes as soon as it is idle
-    needs_history       // nothing was freed
+  enum class Role : uint8_t {
+    // A stream's device memory. The stream's order protects what it freed, so that serves at once.
+    stream_ordered,
+    // The host or any stream may touch a new block at once, so freed memory waits for its proof.
+    proven_only,
+    // The pool's own, on a timeline that has ended. It is on no list.
+    nobodys
   };
+  // No stream or capture has this id.
+  static constexpr uint64_t kNoOwner = 0;
 
-  // A shared heap has no `own` timeline, and a `stream_id` of zero.
-  Heap(Pool& pool, AddressMap& addresses, Ledger& ledger, Timeline& all_streams,
-       std::shared_ptr<Timeline> own, uint64_t stream_id);
+  // `timeline` is its owner's pointer, which outlives the heap.
+  Heap(HeapCommons& commons, const std::shared_ptr<Timeline>& timeline, Role role);
+  static Heap& of(const Block& block) { return *static_cast<Heap*>(block.owner); }
 
-  Pool& pool() const { return pool_; }
-  const std::shared_ptr<Timeline>& timeline() const { return timeline_; }
+  Pool& pool() const { return commons_.pool; }
+  const std::shared_ptr<Timeline>& timeline() const { return shared_timeline_; }
+  bool is_stream_ordered() const { return role_ == Role::stream_ordered; }
+  uint64_t owner_id() const { return owner_id_; }
+  // Whether `stream` is one that gpumem created for this heap's owner.
+  bool has_handle(Stream stream) const { return stream && stream == handle_; }
+  void set_handle(Stream stream) { handle_.set(stream); }
+  bool wants_proof() const { return wants_proof_; }
+  void on_progress() noexcept { commons_.list.wake(entry_); }
+  bool is_listed() const { return entry_.standing != HeapList::Standing::unlisted; }
 
-  // Steady while the caller holds the timeline.
-  uint64_t stream_id() const { return stream_id_; }
+  // ---- For blocks in callers' hands. Each call takes the lock.
 
-  // The warm calls. Each does nothing unless `stream_id` is this heap's stream.
-  Address allocate_warm(uint64_t stream_id, size_t bytes) {
+  // Zero if no free block fits as well as an idle one would, or if the heap is not that owner's any
+  // more.
+  Address allocate(uint64_t owner_id, Request& request) {
     const std::lock_guard lock(lock_);
-    if (stream_id != stream_id_ || !arena_) return 0;
-    Block* const block = arena_->allocate(bytes);
-    return block ? count_in(*block) : 0;
+    if (owner_id != owner_id_) return 0;
+    Block* const cached = classes_ ? classes_->take(request.size, request.alignment) : nullptr;
+    if (cached) return hand_out(*cached, request);
+    const Fit fit = find(request);
+    // Heaps that each cut up their own holes, with better ones lying idle, waste up to twice as
+    // much.
+    const size_t sure_to_fit = request.size + request.alignment - kUnit;
+    if (!fit.hole ||
+        commons_.idle_arena->has_better_fit(fit.hole->zone, sure_to_fit, fit.hole->size))
+      return 0;
+    return allocate_at(fit, request);
   }
-  Freed free_warm(uint64_t stream_id, Address address) {
+  // The warm free, on the owner's stream. False if free() has to look at it.
+  bool free_in_order(uint64_t owner_id, Block& block, Address address) {
     const std::lock_guard lock(lock_);
-    Block& block = live_at(address);
-    if (stream_id != stream_id_ || block.history) return Freed::needs_history;
-    Segment& segment = *block.segment;
-    segment.freed_at = timeline_->now();
-    count_out(block);
-    arena_->release(&block);
-    return segment.held_blocks ? Freed::done : Freed::segment_emptied;
+    const bool is_plain = owner_id == owner_id_ && block.state == Block::State::live &&
+                          block.address == address && !block.taken.fences;
+    if (!is_plain) return false;
+    take_back(block, timeline_.now());
+    unproven_.on_free(block.size);
+    make_reusable(block);
+    decide_on_proof();
+    return true;
   }
+  // False if no live block starts at `address`.
+  bool free(Block& block, Address address, const Ending& ending);
 
-  // Each gives zero if nothing fits.
-  Address allocate(Order& order);
-  Address allocate_idle(Order& order);
-  Address adopt(std::unique_ptr<Segment>& segment, Order& order);
+  // Empty unless the block is live and holds `address`.
+  std::optional<BlockView> view(Block& block, Address address, const Timeline* asker);
+  void add_fence(const BlockView& view, const Fence& fence);
+  FenceSet fences_of(const BlockView& view);
+  // `last` is behind the work so far of the stream that asks. False if the block cannot change its
+  // size where it is.
+  bool resize(const BlockView& view, size_t bytes, const Fence& last);
 
-  // Makes no driver call, and without `last` allocates nothing.
-  Freed free(Address address, const Use& last = {});
-  // Right after a wait for all of the context's streams.
-  Freed free_finished(Address address);
-  // For debug mode: frees a block but keeps its bytes from reuse, and returns the work that they
-  // must outlast. They are discharged once that is done.
-  History detain(Address address, const Use& last, bool is_finished);
-  void discharge(Address address) noexcept;
-  // `enclosing` is the live block around the address, or zero.
-  [[noreturn]] static void refuse_free(Address address, Address enclosing);
-  // Releases the waiting blocks whose work is done.
-  void settle();
+  // Frees a live block, but keeps it out of use until restore(). Returns the fences of its work.
+  FenceSet withhold(Block& block, const Ending& ending);
+  void restore(Block& block) noexcept;
 
-  BlockView view(Address address, const Timeline* asker);
-  void add_use(Address address, const Use& use);
-  // Everything that touches the block so far.
-  History history_of(Address address);
-  // False if the block would have to move. The block then follows `user` too.
-  bool resize(Address address, size_t bytes, const std::shared_ptr<Timeline>& user, bool may_waste);
+  // ---- For the owner and the pool. Each call takes the lock.
 
-  // An empty segment that no work can touch any more, and that `wanted` accepts.
-  template <class Predicate>
-  std::unique_ptr<Segment> take_idle(Predicate wanted) {
-    const std::lock_guard lock(lock_);
-    if (!arena_) return nullptr;
-    for (const auto& segment : arena_->segments()) {
-      if (segment->held_blocks == 0 && is_idle(*segment) && wanted(*segment))
-        return remove(*segment);
-    }
-    return nullptr;
+  // The owner's stream is about to be queried or given an event.
+  void on_proof_sought();
+  // Asks the driver about the events that its freed memory awaits, for up to `most` blocks.
+  void poll(size_t most);
+  // False, with nothing changed, unless the heap has no addresses.
+  bool change_owner(uint64_t owner_id);
+  void report_live_bytes();
+  // If the addresses died with the context, its blocks become foreign pointers.
+  void on_context_lost(bool are_addresses_kept);
+
+  // ---- For the cold path. The caller holds the lock.
+
+  void lock() { lock_.lock(); }
+  void unlock() { lock_.unlock(); }
+  const Arena& arena() const { return arena_; }
+  const WaitingBlocks& waiting() const { return waiting_; }
+  const SizeClasses* size_classes() const { return classes_.get(); }
+  Counts counts() const { return {account_.bytes(), held_bytes_, live_blocks_, allocations_}; }
+
+  struct Fit {
+    Block* hole = nullptr;
+    Span place{};
+  };
+  Fit find(const Request& request) const {
+    const Zone zone = commons_.zone_for(request.size);
+    Block* const hole = arena_.find(zone, request.size, request.alignment);
+    if (!hole) return {};
+    const Span place = place_in(hole->span(), zone, request.size, request.alignment);
+    return is_wasteful(place, request.size) ? Fit{} : Fit{hole, place};
   }
+  Address allocate_at(const Fit& fit, Request& request) { return hand_out(cut(fit), request); }
 
-  // Gives an unused stream's heap to another stream. False if anything still refers to it.
-  bool rebind(uint64_t stream_id, uint64_t& out_previous_id);
-  // Its timeline, which pins the heap to the stream, or null if it is not that stream's.
-  std::shared_ptr<Timeline> timeline_if_bound_to(uint64_t stream_id);
+  // Frees the waiting blocks whose fences have passed. It gives up after `most` of them, or far
+  // fewer that still wait.
+  void release_finished(size_t most) noexcept;
+  // Lets the blocks in the size classes merge.
+  void flush() noexcept;
 
-  // A stream's first small blocks come from the shared heap, so a short life strands no segment.
-  bool admit_newcomer(size_t bytes);
-  // Whether a free that emptied a segment should pay for an event.
-  bool spend_proof();
-  // A heap that had to replace a segment that another took keeps its segments from then on.
-  void note_robbed() { was_robbed_ = true; }
-  bool is_guarded() const { return is_guarded_; }
-  void unguard() { was_robbed_ = is_guarded_ = false; }
+  // Takes `part` of a free block, or all of a waiting one, out of use.
+  Block& claim(Block& block, Span part);
+  // Returns the free block that it is now part of, or null if it has to wait.
+  Block* unclaim(Block& claim) noexcept;
+  // A claim takes in the one to its right.
+  void join_claims(Block& left) noexcept;
+  // Secures the host memory for one add() and one remove().
+  void prepare(Zone zone) { arena_.prepare(zone); }
+  // New addresses, as a claim.
+  Block& add(Span span, Zone zone, bool starts_range, Epoch freed_at) noexcept;
+  void remove(Block& claim) noexcept;
+  // For a free block that is a whole range, which needs no preparing.
+  void remove_range(Block& hole) noexcept { arena_.remove(arena_.take(hole, hole.span())); }
+  // Moves a claim whose work is done from another locked heap to this one.
+  Block& take_over(Block& claim);
 
-  size_t empty_bytes() const { return empty_bytes_; }
-  size_t carved_bytes();
-  // Its blocks' part in pending memory, each counted as big enough to bound their metadata.
-  size_t waiting_weight();
-  size_t unproven_empty_bytes();
-  bool has_waiting_leftover();
-  void add_figures(gpumem_stats_t& stats);
-  // Takes the slack out of the ledger's figure for this heap.
-  void square_account();
-
-  // For a lost context.
-  void close_account(Ledger& successor);
-  std::vector<Segment*> segments();
-  std::unique_ptr<Arena> abandon();
+  // Whether it has gained idle memory, or proof, since it was last searched in vain at `proven`.
+  bool may_have_idle(Epoch proven) const { return searched_at_ != proven; }
+  void on_searched(Epoch proven) { searched_at_ = proven; }
+  // Its own free blocks serve it, so they are no backlog when it is the one that asks.
+  Backlog backlog(bool is_asking) const;
+  void activate() noexcept {
+    if (entry_.standing.load(std::memory_order_relaxed) != HeapList::Standing::active)
+      commons_.list.activate(entry_);
+  }
+  // Leaves the active list if nothing but a free or new proof can give it idle memory.
+  bool try_to_deactivate() noexcept;
+  // Starts that count again, too.
+  uint64_t allocations_since_last_move() {
+    return allocations_ - std::exchange(allocations_at_last_move_, allocations_);
+  }
+  void validate() const;
 
  private:
-  // A heap tells the ledger of a free only past this, to keep warm calls off a shared cache line.
-  static constexpr size_t kAccountSlack = 256 * KiB;
-
-  Block& live_at(Address address) {
-    Block* const block = arena_ ? arena_->starting_at(address) : nullptr;
-    if (!block || block->state != Block::State::live) refuse_free(address);
-    return *block;
+  Block& cut(const Fit& fit) {
+    if (!classes_ && fit.place.bytes() <= SizeClasses::kLargest)
+      classes_ = std::make_unique<SizeClasses>();
+    arena_.prepare_to_cut();
+    commons_.table.prepare(fit.place);
+    Block& block = arena_.take(*fit.hole, fit.place);
+    commons_.table.insert(block);
+    return block;
   }
-  Address count_in(Block& block) {
+  Address hand_out(Block& block, Request& request) noexcept {
+    GPUMEM_ASSERT(is_stream_ordered() || timeline_.has_reached(block.taken.freed_at));
+    activate();
+    block.state = Block::State::live;
+    block.alignment_log2 = static_cast<uint8_t>(__builtin_ctzll(request.alignment));
+    block.has_stale_tail = false;
+    block.taken.bytes = request.bytes;
+    block.taken.fences = request.fences.release();
+    account_.add(align_up(request.bytes, kUnit));
+    held_bytes_ += block.size;
+    ++live_blocks_;
     ++allocations_;
-    add_live(block.bytes);
+    unproven_.on_reuse(block.size, block.taken.freed_at);
+    if (wants_proof_) wants_proof_.set(is_worth_proof());
     return block.address;
   }
-  void count_out(const Block& block) {
-    ++frees_;
-    remove_live(block.bytes);
+  void take_back(Block& block, Epoch freed_at) noexcept {
+    activate();
+    block.taken.freed_at = freed_at;
+    account_.remove(align_up(block.taken.bytes, kUnit));
+    held_bytes_ -= block.size;
+    --live_blocks_;
   }
-  void add_live(size_t bytes) {
-    live_bytes_ += round_up(bytes, kUnit);
-    if (live_bytes_ <= accounted_bytes_) return;
-    ledger_->add_live(live_bytes_ - accounted_bytes_);
-    accounted_bytes_ = live_bytes_;
+  void make_reusable(Block& block) noexcept {
+    if (classes_ && classes_->put(block)) {
+      block.state = Block::State::cached;
+    } else {
+      merge(block);
+    }
   }
-  void remove_live(size_t bytes) {
-    live_bytes_ -= round_up(bytes, kUnit);
-    if (accounted_bytes_ > live_bytes_ + kAccountSlack) drop_slack();
+  Block& merge(Block& block) noexcept {
+    commons_.table.erase(block, block.size);
+    const Arena::Released released = arena_.release(block, block.taken.freed_at);
+    unproven_.on_free(released.made_younger);
+    return released.hole;
   }
-  void drop_slack() {
-    ledger_->remove_live(accounted_bytes_ - live_bytes_);
-    accounted_bytes_ = live_bytes_;
+  bool is_worth_proof() const {
+    return unproven_.is_worth_proof(account_.bytes(), commons_.is_tight);
   }
-  bool is_idle(const Segment& segment) const {
-    return !timeline_ || timeline_->has_reached(segment.freed_at);
+  void decide_on_proof() {
+    wants_proof_.set(is_worth_proof() || commons_.shortages.load(std::memory_order_relaxed) > 0);
   }
 
-  [[noreturn]] void refuse_free(Address address);
-  Block& live_around(Address address);
-  Address deliver(Block* block, Order& order);
-  void welcome(uint64_t stream_id);
-  History& history_for(Block& block);
-  Freed retire(Block& block) noexcept;
-  bool release_or_wait(Block& block) noexcept;
-  void sweep(Block*& list) noexcept;
-  std::unique_ptr<Segment> remove(Segment& segment) noexcept;
+  Block& require_live(const BlockView& view);
+  static FenceSet& fences_for(Block& block);
+  Epoch close_fences(Block& block, const Ending& ending);
+  bool wait_if_needed(Block& block) noexcept;
+  void shrink(Block& block, size_t size, const Fence& last);
+  bool extend(Block& block, size_t size, bool may_be_pending);
+
+  // Never a proven epoch: the clock's are one short of a stride, and a timeline's would take ages.
+  static constexpr Epoch kNotSearched = kForever - 1;
 
   SpinLock lock_;
-  uint64_t stream_id_ = 0;
-  std::unique_ptr<Arena> arena_;  // only while there are segments
-  size_t live_bytes_ = 0;
-  size_t accounted_bytes_ = 0;
+  const Role role_;
+  Published<bool> wants_proof_;
+  Published<uint64_t> owner_id_;
+  Published<Stream> handle_;
+  HeapCommons& commons_;
+  Timeline& timeline_;
+  std::unique_ptr<SizeClasses> classes_;
+  LiveAccount account_;
+  size_t held_bytes_ = 0;
+  uint64_t live_blocks_ = 0;
   uint64_t allocations_ = 0;
-  uint64_t frees_ = 0;
-  const std::shared_ptr<Timeline> timeline_;
-
-  Ledger* ledger_;
-  Pool& pool_;
-  AddressMap& addresses_;
-  Timeline& all_streams_;
-
-  // Blocks that need a device-wide wait are apart, so that polling does not walk over them.
-  Block* waiting_for_streams_ = nullptr;
-  Block* waiting_for_device_ = nullptr;
-  Epoch device_swept_at_ = 0;
-  size_t waiting_bytes_ = 0;
-  Published<size_t> waiting_blocks_;
-  Published<size_t> empty_bytes_;
-
-  unsigned newcomers_left_ = 0;
-  Published<unsigned> proofs_left_;
-  std::atomic<bool> was_robbed_{false};
-  std::atomic<bool> is_guarded_{false};
+  UnprovenBytes unproven_;
+  HeapList::Entry entry_;
+  Arena arena_{this};
+  WaitingBlocks waiting_;
+  size_t withheld_bytes_ = 0;
+  uint64_t allocations_at_last_move_ = 0;
+  Epoch searched_at_ = kNotSearched;
+  const std::shared_ptr<Timeline>& shared_timeline_;
 };
 
 }  // namespace gpumem::internal

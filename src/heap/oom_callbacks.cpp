@@ -6,7 +6,7 @@
 
 namespace gpumem::internal {
 
-thread_local const OomCallbacks::Callback* OomCallbacks::running_here_ = nullptr;
+thread_local OomCallbacks::Callback* OomCallbacks::running_here_ = nullptr;
 
 OomCallbacks::Position OomCallbacks::find(gpumem_oom_callback_t function, void* data) {
   return std::find_if(callbacks_.begin(), callbacks_.end(), [&](const Callback& callback) {
@@ -36,8 +36,14 @@ void OomCallbacks::remove(gpumem_oom_callback_t function, void* data) {
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "no such callback was added with that user_data");
   }
   callback->is_removed = callback->is_awaited = true;
-  const unsigned own_calls = running_here_ == &*callback ? 1 : 0;
-  call_ended_.wait(lock, [&] { return callback->calls_running == own_calls; });
+  // A call that is itself waiting here cannot end first, if the waits form a circle. So a removal
+  // from within a callback does not wait for such calls, its own among them.
+  Callback* const remover = running_here_;
+  if (remover) ++remover->calls_removing;
+  call_ended_.notify_all();
+  call_ended_.wait(
+      lock, [&] { return callback->calls_running == (remover ? callback->calls_removing : 0); });
+  if (remover) --remover->calls_removing;
   callback->is_awaited = false;
   step_past(callback);
 }

@@ -22,6 +22,7 @@ class OomCallbacks {
     gpumem_oom_callback_t function;
     void* data;
     unsigned calls_running = 0;
+    unsigned calls_removing = 0;  // of those, inside remove()
     bool is_removed = false;
     bool is_awaited = false;  // by its remover
   };
@@ -30,7 +31,7 @@ class OomCallbacks {
   Position find(gpumem_oom_callback_t function, void* data);
   Position step_past(Position callback);
 
-  static thread_local const Callback* running_here_;
+  static thread_local Callback* running_here_;
 
   std::mutex mutex_;
   std::condition_variable call_ended_;

@@ -1,83 +1,70 @@
-// One kind of memory in one context: its heaps, and the policy that moves segments between them
-// and the driver.
+// One kind of memory in one context: its pages, the heaps that share them, and their locks.
 #pragma once
 
-#include "heap/heap.hpp"
-#include "heap/source.hpp"
+#include <condition_variable>
+
+#include "heap/bound.hpp"
+#include "heap/dedicated_blocks.hpp"
+#include "heap/pager.hpp"
 
 namespace gpumem::internal {
 
 class ContextMemory;
 
-// What all pools have in common.
+constexpr size_t kKinds = 3;
+
+// What all of the process's pools have in common.
 struct Commons {
   Driver& driver;
   const Settings& settings;
-  Crew& crew;
-  AddressMap& addresses;
+  ThreadPool& threads;
+  BlockTable& table;
 };
 
+// It only holds the parts. What is done with them is in collection.hpp, growth.hpp and cache.hpp.
 class Pool {
  public:
-  Pool(ContextMemory& memory, Kind kind, Ledger& ledger, const Commons& commons);
-
-  ContextMemory& memory() const { return memory_; }
-  Context& context() const { return source_.context(); }
-  Kind kind() const { return kind_; }
-  Source& source() { return source_; }
-  Heap& shared_heap() { return shared_; }
-  const Roster<Heap>& heaps() const { return heaps_; }
-  Heap& add_heap(std::shared_ptr<Timeline> timeline, uint64_t stream_id);
-
-  // For an order that `heap` has just failed to serve. Zero if there is no room.
-  Address allocate_cold(Heap& heap, Order& order);
-  // The last resort: a hole in any heap.
-  Address borrow(Order& order);
-  // The search that ends in a borrow asks the driver, and visits every heap several times. So that
-  // a program can live at its limit, the next few allocations may borrow without it.
-  void allow_quick_borrows() { quick_borrows_ = kQuickBorrows; }
-  bool spend_quick_borrow() { return quick_borrows_ > 0 && quick_borrows_-- > 0; }
-
-  size_t cache_limit() const {
-    return commons_.settings.get<Amount>(cache_setting_).of(source_.whole_bytes());
+  Pool(ContextMemory& its_memory, ContextClock& its_clock, Kind kind, Ledger& ledger,
+       const Commons& commons)
+      : memory(its_memory),
+        clock(its_clock),
+        source(clock.context(), kind, ledger, commons.settings, commons.threads),
+        bound(source, commons.settings),
+        heaps{*this, commons.table, ledger, !source.is_mapped()},
+        ended(std::make_shared<Timeline>(clock, Timeline::Of::streams, nullptr)),
+        idle_heap(heaps, ended, Heap::Role::nobodys),
+        dedicated(heaps, ended, source, books_mutex),
+        pager(heaps, source, books_mutex) {
+    ended->end();
+    for (const Zone zone : kSharedZones) idle_heap.prepare(zone);
+    heaps.idle_arena = &idle_heap.arena();
   }
-  // Returns idle memory above the cache limit. Cheap when there is none, and never blocks on
-  // others.
-  void tidy(bool may_stall);
-  // Returns idle segments until `bytes` are gone or none is left.
-  void shed(size_t bytes, bool may_stall);
-  // A block whose segment cannot be reused was freed.
-  void expect_leftover() { may_have_leftovers_ = true; }
 
-  void add_figures(gpumem_stats_t& stats) const;
-  // The context is lost. May be repeated, to return what stale blocks held until now.
-  void bury();
+  Context& context() const { return clock.context(); }
+  Kind kind() const { return source.kind(); }
 
- private:
-  static constexpr int kQuickBorrows = 64;
+  ContextMemory& memory;
+  ContextClock& clock;
+  PageSource source;
+  Bound bound;
+  HeapCommons heaps;
+  const std::shared_ptr<Timeline> ended;  // for the pool's own heaps, which have no work
+  // Free memory that any heap may take. It never has a live block.
+  Heap idle_heap;
+  DedicatedBlocks dedicated;
+  Pager pager;
 
-  size_t segment_bytes_for(Heap& heap, const Order& order);
-  Address reuse(Heap& heap, Order& order);
-  Address grow(Heap& heap, Order& order);
-  bool is_under_pressure(const Heap& asking);
-  size_t settle_all();
-  void shed_settled(size_t bytes, bool may_stall);
+  // Locks are taken in this order, and the heaps' own come last.
+  //
+  // Held while pages come, move or go, and so across the driver's calls. It is never held in a wait
+  // for a fence, but giving back a chunk waits for the device inside the driver.
+  std::mutex growth_mutex;
+  // Held while addresses pass from one heap to another, and never across a call to the driver.
+  std::mutex books_mutex;
 
-  ContextMemory& memory_;
-  const Kind kind_;
-  const Commons commons_;
-  const Setting cache_setting_;
-  Source source_;
-  Ledger afterlife_;
-  Roster<Heap> heaps_;
-  Heap& shared_;
-  // Held while segments are on their way back, so that nobody reports no room meanwhile.
-  std::mutex shedding_;
-  std::atomic<bool> may_have_leftovers_{false};
-  // What stayed pending after the last wait, such as blocks that a graph holds.
-  std::atomic<size_t> stuck_bytes_{0};
-  std::atomic<Heap*> last_lender_{&shared_};
-  std::atomic<int> quick_borrows_{0};
+  // Under the books mutex: the requests that hold pending memory while they wait for its fences.
+  unsigned waiting_requests = 0;
+  std::condition_variable wait_ended;
 };
 
 }  // namespace gpumem::internal

@@ -1,28 +1,28 @@
 #include "heap/streams.hpp"
 
-#include "inspect/observer.hpp"
+#include "trace/observer.hpp"
 
 namespace gpumem::internal {
 
 template <class Handle>
-Handle Streams::remember(Owners& owners, Handle handle, Context& context,
+Handle Streams::remember(Handles& handles, Handle handle, Context& context,
                          void (Context::*destroy_it)(Handle) noexcept) {
   Cleanup undo([&] { (context.*destroy_it)(handle); });
   const std::lock_guard lock(mutex_);
-  owners[handle] = &context;
+  handles[handle] = &context;
   undo.dismiss();
   return handle;
 }
 
-Context* Streams::owner_of(const Owners& owners, const void* handle) {
+Context* Streams::context_of(const Handles& handles, const void* handle) {
   const std::lock_guard lock(mutex_);
-  const auto found = owners.find(handle);
-  return found == owners.end() ? nullptr : found->second;
+  const auto found = handles.find(handle);
+  return found == handles.end() ? nullptr : found->second;
 }
 
-Context& Streams::forget(Owners& owners, const void* handle, const char* creator) {
+Context& Streams::forget(Handles& handles, const void* handle, const char* creator) {
   const std::lock_guard lock(mutex_);
-  const auto entry = owners.extract(handle);
+  const auto entry = handles.extract(handle);
   if (!entry)
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is not from %s, or was destroyed already", handle,
          creator);
@@ -31,13 +31,19 @@ Context& Streams::forget(Owners& owners, const void* handle, const char* creator
 
 Stream Streams::create(int device, int priority) {
   Context& context = directory_.driver().context_on(device);
-  return remember(streams_, context.create_stream(priority), context, &Context::destroy_stream);
+  Stream const stream = context.create_stream(priority);
+  Cleanup undo([&] { context.destroy_stream(stream); });
+  const StreamRef ref = directory_.resolve_stream(stream);
+  undo.dismiss();
+  remember(streams_, stream, context, &Context::destroy_stream);
+  ref.owner->heap(GPUMEM_KIND_DEVICE).set_handle(stream);
+  return stream;
 }
 
 void Streams::destroy(Stream stream) {
-  if (Context* const context = owner_of(streams_, stream); context && context->is_alive()) {
+  if (Context* const context = context_of(streams_, stream); context && context->is_alive()) {
     try {
-      detach(stream);
+      end_timeline(stream);
     } catch (const Error& error) {
       // A faulted device must still let its streams go.
       if (error.status() != GPUMEM_ERROR_DEVICE_LOST) throw;
@@ -46,42 +52,52 @@ void Streams::destroy(Stream stream) {
   forget(streams_, stream, "gpumem_stream_create").destroy_stream(stream);
 }
 
+// Every block that the stream allocated becomes idle with its last work, whenever it is freed.
+void Streams::end_timeline(Stream stream) {
+  const StreamRef ref = directory_.resolve_stream(stream);
+  ref.refuse_capture("letting go of a stream");
+  ref.owner->heap(GPUMEM_KIND_DEVICE).set_handle(nullptr);
+  if (ref.is_idle()) {
+    ref.timeline->end();
+  } else {
+    ref.timeline->mark(stream, /*is_last=*/true);
+  }
+}
+
 void Streams::detach(Stream stream) {
-  const Lane lane = directory_.lane_for(stream);
-  lane.refuse_capture("letting go of a stream");
-  lane.prove();
-  lane.heap->unguard();
-  lane.memory->tidy(false);
+  const StreamRef ref = directory_.resolve_stream(stream);
+  ref.refuse_capture("letting go of a stream");
+  ref.seek_proof();
+  ref.memory().tidy(false);
 }
 
 void Streams::synchronize(Stream stream) {
-  const Lane lane = directory_.lane_for(stream);
-  lane.refuse_capture("a wait for the stream");
-  observe_timed([&] { lane.wait(); },
-                [&] { return wait_event(lane.context().device(), lane.stream_id(), 0); });
-  lane.memory->tidy(false);
+  const StreamRef ref = directory_.resolve_stream(stream);
+  ref.refuse_capture("a wait for the stream");
+  observe_timed([&] { ref.wait(); }, [&] { return wait_event(ref.context().device(), ref.id, 0); });
+  ref.memory().tidy(false);
 }
 
 void Streams::synchronize_all(Context& context) {
   directory_.memory_of(context);
   directory_.for_each_memory(context.device(), [](ContextMemory& memory) {
-    memory.wait_for_all_streams();
+    memory.clock().wait_for_device();
     memory.tidy(true);
   });
 }
 
 bool Streams::query(Stream stream) {
-  const Lane lane = directory_.lane_for(stream);
-  lane.refuse_capture("a query of the stream");
-  if (!lane.is_idle()) return false;
-  lane.memory->tidy(false);
+  const StreamRef ref = directory_.resolve_stream(stream);
+  ref.refuse_capture("a query of the stream");
+  if (!ref.is_idle()) return false;
+  ref.memory().tidy(false);
   return true;
 }
 
 Context& Streams::context_to_queue_on(Stream stream) {
-  const Lane lane = directory_.lane_for(stream);
-  lane.require_usable();
-  return lane.context();
+  const StreamRef ref = directory_.resolve_stream(stream);
+  ref.require_usable();
+  return ref.context();
 }
 
 Event Streams::create_event(bool timed) {

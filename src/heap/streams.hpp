@@ -23,19 +23,20 @@ class Streams {
   void destroy_event(Event event);
 
  private:
-  using Owners = std::unordered_map<const void*, Context*>;
+  using Handles = std::unordered_map<const void*, Context*>;
 
+  void end_timeline(Stream stream);
   template <class Handle>
-  Handle remember(Owners& owners, Handle handle, Context& context,
+  Handle remember(Handles& handles, Handle handle, Context& context,
                   void (Context::*destroy_it)(Handle) noexcept);
-  Context* owner_of(const Owners& owners, const void* handle);
-  Context& forget(Owners& owners, const void* handle, const char* creator);
+  Context* context_of(const Handles& handles, const void* handle);
+  Context& forget(Handles& handles, const void* handle, const char* creator);
 
   Directory& directory_;
   std::mutex mutex_;
   // So that a second destroy is an error, and one after the context's loss is harmless.
-  Owners streams_;
-  Owners events_;
+  Handles streams_;
+  Handles events_;
 };
 
 }  // namespace gpumem::internal

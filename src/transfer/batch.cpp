@@ -33,7 +33,7 @@ class Batch {
   void add(const gpumem_copy_t& copy) {
     Route route = plan_route(operation_, {address_of(copy.dst)}, {address_of(copy.src)},
                              {copy.bytes, 1, 1}, direction_);
-    const bool goes_alone = count_ == 1 || operation_.lane().is_capturing();
+    const bool goes_alone = count_ == 1 || operation_.stream().is_capturing();
     if (goes_alone) {
       classify_as_needed(operation_, route);
     } else {
@@ -52,18 +52,19 @@ class Batch {
   }
 
   void queue() {
-    const Lane& lane = operation_.lane();
+    const StreamRef& stream = operation_.stream();
     if (reads_pageable_) wait_before_reading(operation_);
-    if (!packed_.list().empty() && !stager_.run(PieceCargo(packed_, direction_), lane,
+    if (!packed_.list().empty() && !stager_.run(PieceCargo(packed_, direction_), stream,
                                                 stager_.expects_help(packed_.bytes()))) {
       queue_each(packed_, direction_);
       if (direction_ == GPUMEM_D2H) operation_.await();
     }
-    if (!direct_.list().empty() && !stager_.try_run(PieceCargo(direct_, GPUMEM_D2D), lane, false)) {
+    if (!direct_.list().empty() &&
+        !stager_.try_run(PieceCargo(direct_, GPUMEM_D2D), stream, false)) {
       queue_each(direct_, kAnyDirection);
     }
-    operation_.context().copy_list(listed_pageable_, direction_, true, lane.stream);
-    operation_.context().copy_list(listed_, direction_, false, lane.stream);
+    operation_.context().copy_list(listed_pageable_, direction_, true, stream.handle);
+    operation_.context().copy_list(listed_, direction_, false, stream.handle);
     for (const Route& route : singles_) queue_route(operation_, stager_, route);
   }
 
@@ -101,7 +102,7 @@ class Batch {
   }
 
   bool is_stream_settled() {
-    if (!is_settled_) is_settled_ = operation_.is_awaited() || operation_.lane().is_idle();
+    if (!is_settled_) is_settled_ = operation_.is_awaited() || operation_.stream().is_idle();
     return *is_settled_;
   }
 
@@ -109,7 +110,7 @@ class Batch {
   void queue_each(const Pieces& pieces, Direction direction) {
     for (const Piece& piece : pieces.list()) {
       operation_.context().copy({piece.dst}, {piece.src}, piece.bytes, direction,
-                                operation_.lane().stream);
+                                operation_.stream().handle);
     }
   }
 
@@ -132,8 +133,8 @@ class Batch {
 }  // namespace
 
 void Transfers::copy_batch(const gpumem_copy_t* copies, size_t count, Direction direction,
-                           const Lane& lane, Completion completion) {
-  Operation operation(directory_, lane, completion);
+                           const StreamRef& stream, Completion completion) {
+  Operation operation(directory_, stream, completion);
   Batch batch(operation, stager_, direction, count);
   size_t entry = 0;
   try {

@@ -20,7 +20,7 @@ void BoxCargo::move_part(size_t chunk, size_t part, Cell cell) const noexcept {
   }
 }
 
-void BoxCargo::submit(size_t chunk, Cell cell, const Lane& lane) const {
+void BoxCargo::submit(size_t chunk, Cell cell, const StreamRef& stream) const {
   const Extent& whole = route_.extent;
   Place staged{cell.host, whole.width, whole.width * whole.height};
   Place device = route_.device().place;
@@ -28,7 +28,7 @@ void BoxCargo::submit(size_t chunk, Cell cell, const Lane& lane) const {
   const Place& src = is_upload() ? staged : device;
   if (route_.is_flat()) {
     device.address += chunk * load_;
-    return lane.context().copy(dst, src, load_of(chunk), route_.direction, lane.stream);
+    return stream.context().copy(dst, src, load_of(chunk), route_.direction, stream.handle);
   }
   // At most three boxes: the end of a slice, whole slices, and the start of one.
   size_t row = chunk * load_ / whole.width;
@@ -36,7 +36,8 @@ void BoxCargo::submit(size_t chunk, Cell cell, const Lane& lane) const {
     const size_t height = std::min(rows, whole.height - row % whole.height);
     const size_t depth = height == whole.height ? rows / height : 1;
     device.address = row_address(route_.device().place, whole, row);
-    lane.context().copy_box(dst, src, {whole.width, height, depth}, route_.direction, lane.stream);
+    stream.context().copy_box(dst, src, {whole.width, height, depth}, route_.direction,
+                              stream.handle);
     staged.address += whole.width * height * depth;
     row += height * depth;
     rows -= height * depth;

@@ -18,7 +18,7 @@ class BoxCargo final : public Cargo {
 
   size_t chunks() const override { return divide_up(bytes(), load_); }
   void move_part(size_t chunk, size_t part, Cell cell) const noexcept override;
-  void submit(size_t chunk, Cell cell, const Lane& lane) const override;
+  void submit(size_t chunk, Cell cell, const StreamRef& stream) const override;
 
  private:
   size_t load_of(size_t chunk) const { return std::min(load_, bytes() - chunk * load_); }

@@ -19,9 +19,9 @@ void check_location(const Side& side, End end) {
 
 }  // namespace
 
-Operation::Operation(Directory& directory, const Lane& lane, Completion completion)
-    : directory_(directory), lane_(lane), completion_(completion) {
-  is_awaited() ? lane_.refuse_capture("a copy without _async") : lane_.require_usable();
+Operation::Operation(Directory& directory, const StreamRef& stream, Completion completion)
+    : directory_(directory), stream_(stream), completion_(completion) {
+  is_awaited() ? stream_.refuse_capture("a copy without _async") : stream_.require_usable();
 }
 
 void Operation::meet(Recent& recent, const BlockView& block) {
@@ -30,12 +30,12 @@ void Operation::meet(Recent& recent, const BlockView& block) {
   const int here = context().device();
   const int there = pool.context().device();
   // Mapped memory is open to a device, but other memory only to the contexts that asked for it.
-  const bool is_mapped = pool.source().outlives_context();
+  const bool is_mapped = pool.source.outlives_context();
   recent.is_reachable = pool.kind() != GPUMEM_KIND_DEVICE || &pool.context() == &context() ||
                         (here == there ? is_mapped
                                        : directory_.driver().has_peer_access(here, there) &&
                                              (is_mapped || context().can_address(block.begin)));
-  if (!block.follows_asker && !is_awaited()) touched_.push_back({block.heap, block.begin});
+  if (!block.follows_asker && !is_awaited()) touched_.push_back(block);
 }
 
 Side Operation::resolve(Address address, size_t bytes, End end) {
@@ -43,7 +43,7 @@ Side Operation::resolve(Address address, size_t bytes, End end) {
   Side side{{address}};
   Recent& recent = recent_[end.is_dst];
   if (!recent.block || !recent.block->holds(address)) {
-    const std::optional<BlockView> found = directory_.find_block(address, &lane_);
+    const std::optional<BlockView> found = directory_.find_block(address, &stream_);
     if (found) {
       meet(recent, *found);
     } else if (bytes < kAbsurdBytes && address < UINT64_MAX - bytes) {
@@ -62,7 +62,7 @@ Side Operation::resolve(Address address, size_t bytes, End end) {
   }
   Pool& pool = block.heap->pool();
   side.kind = pool.kind();
-  side.device_address = block.segment->device_begin + (address - block.segment->begin);
+  side.device_address = block.device_begin + offset;
   side.is_reachable = recent.is_reachable;
   if (side.kind == GPUMEM_KIND_DEVICE && &pool.context() != &context())
     side.place.owner = &pool.context();
@@ -87,7 +87,7 @@ void Operation::classify(Side& side, size_t bytes, End end) {
   side.kind = facts.kind;
   check_location(side, end);
   if (side.kind == GPUMEM_KIND_PAGEABLE) {
-    if (lane_.is_capturing()) {
+    if (stream_.is_capturing()) {
       fail(GPUMEM_ERROR_NOT_CAPTURABLE,
            "%s is pageable, which a graph cannot hold; use pinned memory", end.name());
     }
@@ -111,13 +111,13 @@ void Operation::outlast_queued_work() noexcept {
   } catch (const std::exception&) {
     // The wait below does as well.
   }
-  context().drain(lane_.stream);
+  context().drain(stream_.handle);
 }
 
 void Operation::record_uses() {
   if (touched_.empty()) return;
-  const Use use = lane_.mark();
-  for (const Touched& each : touched_) each.heap->add_use(each.block, use);
+  const Fence fence = stream_.mark();
+  for (const BlockView& block : touched_) block.heap->add_fence(block, fence);
 }
 
 }  // namespace gpumem::internal

@@ -47,12 +47,12 @@ enum class Completion : uint8_t { queued, awaited };
 
 class Operation {
  public:
-  Operation(Directory& directory, const Lane& lane, Completion completion);
-  Operation(Directory&, Lane&&, Completion) = delete;
+  Operation(Directory& directory, const StreamRef& stream, Completion completion);
+  Operation(Directory&, StreamRef&&, Completion) = delete;
 
   Directory& directory() const { return directory_; }
-  const Lane& lane() const { return lane_; }
-  Context& context() const { return lane_.context(); }
+  const StreamRef& stream() const { return stream_; }
+  Context& context() const { return stream_.context(); }
   bool is_awaited() const { return completion_ == Completion::awaited; }
   // A pageable destination must hold its data on return.
   void await() { completion_ = Completion::awaited; }
@@ -65,21 +65,18 @@ class Operation {
   // Runs `queue`. Then every resolved block is safe to free, whatever happened.
   template <class Queue>
   void run(Queue queue) {
-    if (lane_.is_capturing()) {
+    if (stream_.is_capturing()) {
       record_uses();
       return queue();
     }
+    if (!is_awaited()) stream_.seek_proof_if_wanted();
     Cleanup on_failure([&] { outlast_queued_work(); });
     queue();
-    is_awaited() ? lane_.wait() : record_uses();
+    is_awaited() ? stream_.wait() : record_uses();
     on_failure.dismiss();
   }
 
  private:
-  struct Touched {
-    Heap* heap;
-    Address block;
-  };
   // Sources and destinations alternate, so each remembers its own last answers.
   struct Recent {
     std::optional<BlockView> block;
@@ -93,10 +90,10 @@ class Operation {
   void outlast_queued_work() noexcept;
 
   Directory& directory_;
-  const Lane& lane_;
+  const StreamRef& stream_;
   Completion completion_;
   Recent recent_[2];
-  std::vector<Touched> touched_;
+  std::vector<BlockView> touched_;
 };
 
 }  // namespace gpumem::internal

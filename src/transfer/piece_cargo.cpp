@@ -45,7 +45,7 @@ void PieceCargo::move_part(size_t chunk, size_t part, Cell cell) const noexcept 
   }
 }
 
-void PieceCargo::submit(size_t chunk, Cell cell, const Lane& lane) const {
+void PieceCargo::submit(size_t chunk, Cell cell, const StreamRef& stream) const {
   const size_t count = starts_[chunk + 1] - starts_[chunk];
   const size_t list_offset = chunk_bytes() - count * sizeof(Piece);
   auto* entry = reinterpret_cast<Piece*>(cell.host + list_offset);
@@ -56,7 +56,7 @@ void PieceCargo::submit(size_t chunk, Cell cell, const Lane& lane) const {
     bytes += piece.bytes;
     *entry++ = piece;
   }
-  lane.context().copy_pieces(cell.device + list_offset, count, bytes, lane.stream);
+  stream.context().copy_pieces(cell.device + list_offset, count, bytes, stream.handle);
 }
 
 }  // namespace gpumem::internal

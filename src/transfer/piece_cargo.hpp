@@ -32,7 +32,7 @@ class PieceCargo final : public Cargo {
 
   size_t chunks() const override { return starts_.size() - 1; }
   void move_part(size_t chunk, size_t part, Cell cell) const noexcept override;
-  void submit(size_t chunk, Cell cell, const Lane& lane) const override;
+  void submit(size_t chunk, Cell cell, const StreamRef& stream) const override;
 
  private:
   const std::vector<Piece>& list_;

@@ -27,11 +27,12 @@ CopyLoop loop_for(const Cargo& cargo, unsigned workers) {
 
 class Pipeline final : public Job {
  public:
-  Pipeline(const Cargo& cargo, const Lease& lease, const Lane& lane, Crew& crew, unsigned workers)
+  Pipeline(const Cargo& cargo, const Lease& lease, const StreamRef& stream, ThreadPool& threads,
+           unsigned workers)
       : cargo_(cargo),
         lease_(lease),
-        lane_(lane),
-        crew_(crew),
+        stream_(stream),
+        threads_(threads),
         chunks_(cargo.chunks()),
         parts_(cargo.parts()),
         cells_per_slot_(kSlotBytes / cargo.chunk_bytes()),
@@ -64,7 +65,7 @@ class Pipeline final : public Job {
   }
 
   void download() {
-    crew_.rouse(workers_);
+    threads_.wake(workers_);
     for (size_t drained = 0; drained < chunks_;) {
       const bool can_send = sent_ < std::min(drained + cells_, chunks_);
       if (can_send) send(/*watched=*/true);
@@ -98,15 +99,15 @@ class Pipeline final : public Job {
 
   void open_up_to(size_t chunks) {
     open_parts_.store(chunks * parts_, std::memory_order_release);
-    crew_.rouse(workers_);
+    threads_.wake(workers_);
   }
 
   void send(bool watched) {
-    cargo_.submit(sent_, cell_of(sent_), lane_);
+    cargo_.submit(sent_, cell_of(sent_), stream_);
     if (watched) {
       Event& event = event_of(sent_);
-      if (!event) event = lane_.context().create_event(false);
-      lane_.context().record(event, lane_.stream);
+      if (!event) event = stream_.context().create_event(false);
+      stream_.context().record(event, stream_.handle);
     }
     ++sent_;
     backoff_.reset();
@@ -115,7 +116,7 @@ class Pipeline final : public Job {
   // Whether the device has finished with one more chunk.
   bool land(bool wait) {
     if (landed_ == sent_) return false;
-    Driver& driver = lane_.memory->driver();
+    Driver& driver = stream_.memory().clock().driver();
     if (wait) {
       driver.wait_for(event_of(landed_));
     } else if (!driver.is_complete(event_of(landed_))) {
@@ -130,8 +131,8 @@ class Pipeline final : public Job {
 
   const Cargo& cargo_;
   const Lease& lease_;
-  const Lane& lane_;
-  Crew& crew_;
+  const StreamRef& stream_;
+  ThreadPool& threads_;
   const size_t chunks_;
   const size_t parts_;
   const size_t cells_per_slot_;
@@ -157,33 +158,34 @@ Cargo::Cargo(bool is_upload, size_t bytes, size_t least_chunk)
 
 // A woken worker arrives too late for a short copy, but in time for the next of a series.
 bool Stager::expects_help(size_t bytes) {
-  if (bytes < 2 * kBytesPerWorker || !crew_.has_workers()) return false;
-  if (bytes >= kWorthAWakeUp || crew_.is_awake()) return true;
+  if (bytes < 2 * kBytesPerWorker || !threads_.has_workers()) return false;
+  if (bytes >= kWorthAWakeUp || threads_.is_awake()) return true;
   const auto now = std::chrono::steady_clock::now();
-  return now - last_copy_.exchange(now) < Crew::kLinger;
+  return now - last_copy_.exchange(now) < ThreadPool::kLinger;
 }
 
-bool Stager::try_run(const Cargo& cargo, const Lane& lane, bool wants_help) {
-  Lease lease(lane);
-  staging_.lend(lease, lane.context(), divide_up(cargo.chunks() * cargo.chunk_bytes(), kSlotBytes));
+bool Stager::try_run(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
+  Lease lease(stream);
+  staging_.lend(lease, stream.context(),
+                divide_up(cargo.chunks() * cargo.chunk_bytes(), kSlotBytes));
   if (lease.size() == 0) return false;
   {
     const ProfilerRange range("staged copy");
     const size_t workers =
         wants_help ? std::min<size_t>(cargo.bytes() / kBytesPerWorker, UINT8_MAX) : 0;
-    Pipeline pipeline(cargo, lease, lane, crew_, static_cast<unsigned>(workers));
-    const Crew::Offer offer(crew_, pipeline);
+    Pipeline pipeline(cargo, lease, stream, threads_, static_cast<unsigned>(workers));
+    const ThreadPool::Offer offer(threads_, pipeline);
     cargo.is_upload() ? pipeline.upload() : pipeline.download();
   }
-  lease.end_after(cargo.is_upload() ? lane.mark() : Use{});
+  lease.end_after(cargo.is_upload() ? stream.mark() : Fence{});
   return true;
 }
 
-bool Stager::run(const Cargo& cargo, const Lane& lane, bool wants_help) {
-  if (try_run(cargo, lane, wants_help)) return true;
+bool Stager::run(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
+  if (try_run(cargo, stream, wants_help)) return true;
   // It also keeps the fallback from blocking inside the driver, where it could hold up others.
-  lane.wait();
-  return try_run(cargo, lane, wants_help);
+  stream.wait();
+  return try_run(cargo, stream, wants_help);
 }
 
 }  // namespace gpumem::internal

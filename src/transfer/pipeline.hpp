@@ -28,7 +28,7 @@ class Cargo {
   // Between the caller's memory and the cell, on any thread.
   virtual void move_part(size_t chunk, size_t part, Cell cell) const noexcept = 0;
   // Queues the work between the cell and the device.
-  virtual void submit(size_t chunk, Cell cell, const Lane& lane) const = 0;
+  virtual void submit(size_t chunk, Cell cell, const StreamRef& stream) const = 0;
 
   bool is_upload() const { return is_upload_; }
   size_t bytes() const { return bytes_; }
@@ -54,22 +54,22 @@ class Cargo {
 
 class Stager {
  public:
-  Stager(Crew& crew, int devices) : crew_(crew), staging_(devices) {}
+  Stager(ThreadPool& threads, int devices) : threads_(threads), staging_(devices) {}
 
   // Whether workers are worth waking for a copy of `bytes` that starts now.
   bool expects_help(size_t bytes);
-  void wake_workers() { crew_.rouse(Cargo::kPartsPerChunk); }
+  void wake_workers() { threads_.wake(Cargo::kPartsPerChunk); }
 
   // An upload has been read and queued on return, and a download has arrived. False, with nothing
   // done, if no staging memory is idle.
-  bool try_run(const Cargo& cargo, const Lane& lane, bool wants_help);
+  bool try_run(const Cargo& cargo, const StreamRef& stream, bool wants_help);
   // The same, but first makes sure that it is not the stream's own work that holds the memory.
-  bool run(const Cargo& cargo, const Lane& lane, bool wants_help);
+  bool run(const Cargo& cargo, const StreamRef& stream, bool wants_help);
 
   size_t bytes_on(int device) { return staging_.bytes_on(device); }
 
  private:
-  Crew& crew_;
+  ThreadPool& threads_;
   Staging staging_;
   std::atomic<std::chrono::steady_clock::time_point> last_copy_{};
 };

@@ -31,7 +31,7 @@ bool share_bytes(const Place& a, const Place& b, const Extent& extent) {
 }
 
 void queue_directly(Operation& operation, const Route& route) {
-  Stream const stream = operation.lane().stream;
+  Stream const stream = operation.stream().handle;
   if (route.is_flat()) {
     operation.context().copy(route.dst.place, route.src.place, route.extent.width, route.direction,
                              stream);
@@ -64,7 +64,7 @@ std::pair<Route, Route> split(const Route& route, size_t bytes) {
 // rest is staged as soon as one of them ends.
 void queue_staged(Operation& operation, Stager& stager, Route route, bool wants_help) {
   const size_t piece = std::max(kSlotBytes, route.bytes() / kMostTriesToStage);
-  while (!stager.run(BoxCargo(route), operation.lane(), wants_help)) {
+  while (!stager.run(BoxCargo(route), operation.stream(), wants_help)) {
     if (route.bytes() < 2 * piece) return queue_directly(operation, route);
     const auto [front, rest] = split(route, piece);
     // The driver takes a partly pinned range for whatever its first byte is.
@@ -82,20 +82,20 @@ bool needs_detour(const Route& route) {
 
 // The stream's device cannot reach the block, so the copy runs on the block's device instead.
 void detour(Operation& operation, Stager& stager, Route route) {
-  operation.lane().wait();
+  operation.stream().wait();
   Side& device = route.is_upload() ? route.dst : route.src;
   Directory& directory = operation.directory();
-  const Lane lane = directory.lane_for(GPUMEM_STREAM_PER_THREAD, device.place.owner);
-  Operation there(directory, lane, Completion::awaited);
+  const StreamRef stream = directory.resolve_stream(GPUMEM_STREAM_PER_THREAD, device.place.owner);
+  Operation there(directory, stream, Completion::awaited);
   device.place.owner = nullptr;
   there.run([&] { queue_route(there, stager, route); });
 }
 
 // A graph can hold neither a detour nor the driver's copy between contexts.
-void make_capturable(const Lane& lane, Route& route) {
+void make_capturable(const StreamRef& stream, Route& route) {
   for (Side* side : {&route.dst, &route.src}) {
     if (side->place.owner && !side->is_reachable)
-      lane.refuse_capture("a copy to or from a device that the stream's cannot reach");
+      stream.refuse_capture("a copy to or from a device that the stream's cannot reach");
     side->place.owner = nullptr;
   }
 }
@@ -138,7 +138,7 @@ void classify_as_needed(Operation& operation, Route& route) {
   // Without peer access, the driver must be told on which device each side is.
   const bool may_cross_devices =
       route.direction == GPUMEM_D2D && operation.directory().driver().device_count() > 1;
-  const bool needs_both = operation.lane().is_capturing() || may_cross_devices;
+  const bool needs_both = operation.stream().is_capturing() || may_cross_devices;
   if (needs_both || is_stageable) {
     route.is_upload() ? classify(route.src, src) : classify(route.dst, dst);
     if (!needs_both && route.host().kind != GPUMEM_KIND_PAGEABLE) return;
@@ -146,11 +146,11 @@ void classify_as_needed(Operation& operation, Route& route) {
   } else if (route.direction == GPUMEM_D2H && !operation.is_awaited()) {
     classify(route.dst, dst);
   }
-  if (operation.lane().is_capturing()) make_capturable(operation.lane(), route);
+  if (operation.stream().is_capturing()) make_capturable(operation.stream(), route);
 }
 
 void wait_before_reading(Operation& operation) {
-  if (operation.is_awaited() && !operation.lane().is_idle()) operation.lane().wait();
+  if (operation.is_awaited() && !operation.stream().is_idle()) operation.stream().wait();
 }
 
 void queue_route(Operation& operation, Stager& stager, const Route& route) {

@@ -1,47 +1,47 @@
 #include "transfer/staging.hpp"
 
-#include "base/os.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 
 Lease::~Lease() {
-  if (count_ > 0) lane_.context().drain(lane_.stream);
+  if (count_ > 0) stream_.context().drain(stream_.handle);
   end_after({});
 }
 
-void Lease::end_after(const Use& use) noexcept {
+void Lease::end_after(const Fence& fence) noexcept {
   while (count_ > 0) {
     Slot& slot = *slots_[--count_];
-    slot.last_use = use;
+    slot.busy_until = fence;
     slot.is_lent = false;
   }
 }
 
 void Staging::lend(Lease& lease, Context& context, size_t wanted) {
-  Shelf& shelf = shelf_of(context);
+  Ring& ring = ring_of(context);
   // Half of what is left, so that copies on other threads find some too.
   const auto left = static_cast<size_t>(std::count_if(
-      shelf.slots.begin(), shelf.slots.end(), [](const Slot& slot) { return !slot.is_lent; }));
+      ring.slots.begin(), ring.slots.end(), [](const Slot& slot) { return !slot.is_lent; }));
   wanted = std::min({wanted, kMostSlotsPerCopy, std::max<size_t>(left / 2, 2)});
 
   const Timeline* busy = nullptr;
-  for (Slot& slot : shelf.slots) {
+  for (Slot& slot : ring.slots) {
     if (lease.size() == wanted) return;
     if (slot.is_lent || slot.is_lent.exchange(true)) continue;
     Cleanup put_back([&] { slot.is_lent = false; });
-    const Use& use = slot.last_use;
-    if (!(use.timeline.get() == busy ? use.is_over() : use.poll())) {
-      busy = use.timeline.get();
-    } else if (slot.host || pin(slot, shelf)) {
+    const Fence& fence = slot.busy_until;
+    if (!(fence.timeline.get() == busy ? fence.has_passed() : fence.poll())) {
+      busy = fence.timeline.get();
+    } else if (slot.host || pin(slot, ring)) {
       put_back.dismiss();
       lease.add(slot);
     }
   }
 }
 
-bool Staging::pin(Slot& slot, Shelf& shelf) {
-  if (!shelf.can_pin) return false;
-  std::atomic<size_t>& in_use = budget_of(shelf.context.device());
+bool Staging::pin(Slot& slot, Ring& ring) {
+  if (!ring.can_pin) return false;
+  std::atomic<size_t>& in_use = budget_of(ring.context.device());
   size_t seen = in_use;
   do {
     if (seen == kSlotsPerDevice) return false;
@@ -53,10 +53,10 @@ bool Staging::pin(Slot& slot, Shelf& shelf) {
     --in_use;
   });
   try {
-    slot.device = pages ? shelf.context.pin(pages, kSlotBytes) : 0;
+    slot.device = pages ? ring.context.pin(pages, kSlotBytes) : 0;
   } catch (const Error& error) {
     if (error.status() != GPUMEM_ERROR_UNSUPPORTED) throw;
-    shelf.can_pin = false;
+    ring.can_pin = false;
   }
   if (!slot.device) return false;
   undo.dismiss();
@@ -64,23 +64,23 @@ bool Staging::pin(Slot& slot, Shelf& shelf) {
   return true;
 }
 
-Staging::Shelf& Staging::shelf_of(Context& context) {
-  return shelves_.find_or_add([&](const Shelf& shelf) { return &shelf.context == &context; },
-                              [&] {
-                                release_lost();
-                                return &shelves_.add(context);
-                              });
+Staging::Ring& Staging::ring_of(Context& context) {
+  return rings_.find_or_add([&](const Ring& ring) { return &ring.context == &context; },
+                            [&] {
+                              release_lost();
+                              return &rings_.add(context);
+                            });
 }
 
 // A lost context's slots stay on loan for good.
 void Staging::release_lost() noexcept {
-  for (Shelf& shelf : shelves_) {
-    if (shelf.context.is_alive()) continue;
-    for (Slot& slot : shelf.slots) {
+  for (Ring& ring : rings_) {
+    if (ring.context.is_alive()) continue;
+    for (Slot& slot : ring.slots) {
       if (slot.is_lent.exchange(true) || !slot.host) continue;
-      shelf.context.unpin(slot.host);
+      ring.context.unpin(slot.host);
       release_pages(slot.host, kSlotBytes);
-      --budget_of(shelf.context.device());
+      --budget_of(ring.context.device());
     }
   }
 }

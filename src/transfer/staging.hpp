@@ -2,7 +2,7 @@
 // for.
 #pragma once
 
-#include "heap/lane.hpp"
+#include "heap/stream_ref.hpp"
 
 namespace gpumem::internal {
 
@@ -16,14 +16,14 @@ struct Slot {
   // The rest belongs to the borrower.
   Address host = 0;
   Address device = 0;
-  Use last_use;
+  Fence busy_until;
   std::array<Event, kSlotBytes / kSmallestChunk> events{};
 };
 
 // Slots on loan for work on one stream.
 class Lease {
  public:
-  explicit Lease(const Lane& lane) : lane_(lane) {}
+  explicit Lease(const StreamRef& stream) : stream_(stream) {}
   Lease(const Lease&) = delete;
   Lease& operator=(const Lease&) = delete;
   // Without end_after(), the copy has failed, and this waits for whatever it had queued.
@@ -32,10 +32,10 @@ class Lease {
   void add(Slot& slot) { slots_[count_++] = &slot; }
   size_t size() const { return count_; }
   Slot& operator[](size_t index) const { return *slots_[index]; }
-  void end_after(const Use& use) noexcept;
+  void end_after(const Fence& fence) noexcept;
 
  private:
-  const Lane& lane_;
+  const StreamRef& stream_;
   std::array<Slot*, kMostSlotsPerCopy> slots_{};
   size_t count_ = 0;
 };
@@ -49,20 +49,20 @@ class Staging {
   size_t bytes_on(int device);
 
  private:
-  struct Shelf {
-    explicit Shelf(Context& its_context) : context(its_context) {}
+  struct Ring {
+    explicit Ring(Context& its_context) : context(its_context) {}
     Context& context;
     std::atomic<bool> can_pin{true};
     std::array<Slot, kSlotsPerDevice> slots;
   };
 
-  Shelf& shelf_of(Context& context);
-  bool pin(Slot& slot, Shelf& shelf);
+  Ring& ring_of(Context& context);
+  bool pin(Slot& slot, Ring& ring);
   void release_lost() noexcept;
   std::atomic<size_t>& budget_of(int device) { return slots_in_use_[static_cast<size_t>(device)]; }
 
   std::vector<std::atomic<size_t>> slots_in_use_;
-  Roster<Shelf> shelves_;
+  AppendOnlyList<Ring> rings_;
 };
 
 }  // namespace gpumem::internal

@@ -51,24 +51,24 @@ void simplify(Place& dst, Place& src, Extent& extent) {
 
 }  // namespace
 
-void Transfers::copy(Address dst, Address src, size_t bytes, Direction direction, const Lane& lane,
-                     Completion completion) {
-  Operation operation(directory_, lane, completion);
+void Transfers::copy(Address dst, Address src, size_t bytes, Direction direction,
+                     const StreamRef& stream, Completion completion) {
+  Operation operation(directory_, stream, completion);
   run_route(operation, stager_, plan_route(operation, {dst}, {src}, {bytes, 1, 1}, direction));
 }
 
-void Transfers::copy_box(const gpumem_pitched_copy_t& box, Direction direction, const Lane& lane,
-                         Completion completion) {
+void Transfers::copy_box(const gpumem_pitched_copy_t& box, Direction direction,
+                         const StreamRef& stream, Completion completion) {
   Extent extent{box.width_bytes, box.height, std::max<size_t>(box.depth, 1)};
   Place dst = checked_place(box.dst, box.dst_pitch, box.dst_slice_pitch, extent, "dst");
   Place src = checked_place(box.src, box.src_pitch, box.src_slice_pitch, extent, "src");
   simplify(dst, src, extent);
-  Operation operation(directory_, lane, completion);
+  Operation operation(directory_, stream, completion);
   run_route(operation, stager_, plan_route(operation, dst, src, extent, direction));
 }
 
-void Transfers::fill(Address dst, const Pattern& pattern, size_t bytes, const Lane& lane) {
-  Operation operation(directory_, lane, Completion::queued);
+void Transfers::fill(Address dst, const Pattern& pattern, size_t bytes, const StreamRef& stream) {
+  Operation operation(directory_, stream, Completion::queued);
   const End end = End::dst(kAnyDirection);
   Side side = operation.resolve(dst, bytes, end);
   operation.classify(side, bytes, end);
@@ -76,9 +76,9 @@ void Transfers::fill(Address dst, const Pattern& pattern, size_t bytes, const La
     fail(GPUMEM_ERROR_INVALID_ARGUMENT,
          "dst is out of reach of the stream's device %d; use a stream of its own device, or enable "
          "peer access",
-         lane.context().device());
+         stream.context().device());
   }
-  operation.run([&] { lane.context().fill(side.device_address, pattern, bytes, lane.stream); });
+  operation.run([&] { stream.context().fill(side.device_address, pattern, bytes, stream.handle); });
 }
 
 }  // namespace gpumem::internal

@@ -5,7 +5,7 @@
 #include <sstream>
 
 #include "extras/command/summary.hpp"
-#include "inspect/printable.hpp"
+#include "trace/printable.hpp"
 
 using namespace gpumem::command;
 namespace trace = gpumem::trace;

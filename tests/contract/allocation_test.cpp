@@ -1,4 +1,5 @@
 #include <algorithm>
+#include <atomic>
 #include <cmath>
 #include <random>
 
@@ -30,6 +31,16 @@ CONTRACT_TEST("any alignment up to 2 MiB is kept", "[allocation]") {
     CHECK(reinterpret_cast<uintptr_t>(ptr) % alignment == 0);
     ok(gpumem_free(ptr, stream));
   }
+}
+
+CONTRACT_TEST("blocks for any stream are aligned as cudaMalloc's are", "[allocation]") {
+  std::vector<void*> blocks;
+  for (size_t bytes = 1; bytes < 4 * MiB; bytes += bytes / 8 + 100) {
+    blocks.push_back(allocate_sync(bytes));
+    CHECK(reinterpret_cast<uintptr_t>(blocks.back()) % 512 == 0);
+    blocks.push_back(allocate(bytes, stream));
+  }
+  for (void* ptr : blocks) ok(gpumem_free_deferred(ptr));
 }
 
 CONTRACT_TEST("zero bytes and NULL succeed", "[allocation]") {
@@ -171,6 +182,42 @@ CONTRACT_TEST("a pointer says what it is", "[inspect]") {
   CHECK_INVALID(gpumem_get_pointer_info(&cleared, ptr), "no live block");
 }
 
+CONTRACT_TEST("any byte of a block of any size leads back to it", "[inspect]") {
+  std::vector<std::pair<void*, size_t>> blocks;
+  for (size_t bytes = 100; bytes < 600 * MiB; bytes += bytes / 2) {
+    for (const size_t each : {bytes, size_t{300}})
+      blocks.emplace_back(allocate(each, stream), each);
+  }
+  for (const auto& [ptr, bytes] : blocks) {
+    for (size_t offset = 0; offset < bytes;
+         offset = std::min(2 * offset + 1, std::max(bytes - 1, offset + 1)))
+      REQUIRE(info(at(ptr, offset)).block == ptr);
+  }
+  for (const auto& block : blocks) ok(gpumem_free(block.first, stream));
+}
+
+CONTRACT_TEST("a question about a pointer may race with its free and a trim", "[inspect]") {
+  const gpumem_kind_t kind = GENERATE(GPUMEM_KIND_DEVICE, GPUMEM_KIND_MANAGED);
+  std::atomic<void*> latest{nullptr};
+  auto churn = on_thread([&] {
+    for (size_t round = 0; round < 300; ++round) {
+      latest = allocate(round % 2 ? 3 * MiB : 5 * KiB, stream, kind);
+      ok(gpumem_free(latest, stream));
+      ok(gpumem_trim(0, 0));
+    }
+  });
+  while (churn.wait_for(std::chrono::seconds(0)) == std::future_status::timeout) {
+    gpumem_pointer_info_t facts{};
+    facts.struct_size = sizeof facts;
+    char* const asked = at(latest, 0);
+    const gpumem_status_t status = gpumem_get_pointer_info(&facts, asked ? asked + KiB : nullptr);
+    if (status == GPUMEM_ERROR_INVALID_ARGUMENT || (status == GPUMEM_OK && !facts.block)) continue;
+    REQUIRE(status == GPUMEM_OK);
+    REQUIRE((facts.block_bytes == 3 * MiB || facts.block_bytes == 5 * KiB));
+  }
+  CHECK_NOTHROW(churn.get());
+}
+
 CONTRACT_TEST("the figures add up", "[inspect][held]") {
   const gpumem_stats_t before = stats();
   const Block small(1000, stream);
@@ -186,7 +233,7 @@ CONTRACT_TEST("the figures add up", "[inspect][held]") {
   CHECK(after.pending_bytes == 64 * MiB);
   CHECK(after.peak_live_bytes == 64 * MiB + 1024);
   CHECK(after.peak_reserved_bytes == 66 * MiB);
-  CHECK(after.segments == 2);
+  CHECK(after.segments == 1 + 8);
   CHECK(after.limit_bytes == SIZE_MAX);
   gate.open();
   ok(gpumem_stream_synchronize(stream));
@@ -215,6 +262,6 @@ CONTRACT_TEST("eighty streams with little on each reserve little", "[allocation]
     blocks.push_back(allocate(512 * KiB, own));
     blocks.push_back(allocate(100, own));
   }
-  CHECK(stats().reserved_bytes <= 162 * MiB);
+  CHECK(stats().reserved_bytes <= 44 * MiB);
   for (void* ptr : blocks) ok(gpumem_free(ptr, stream));
 }

@@ -59,6 +59,52 @@ CONTRACT_TEST("a graph replays its allocations, fills and copies", "[graph]") {
   CHECK(eventually([] { return reserved_after_trim() == 0; }));
 }
 
+CONTRACT_TEST("the branches of a forked capture keep their own bytes", "[graph]") {
+  const size_t bytes = GENERATE(as<size_t>{}, 4 * KiB, 8 * MiB);
+  const OwnStream sides[2];
+  Signals* const signals = fresh_signals();
+  auto graph = capture(stream, [&] {
+    void* const shared = allocate(bytes, stream);
+    platform().write(shared, 1, bytes, stream);
+    for (Stream side : sides) platform().order_in_capture(side, stream);
+    void* results[2];
+    for (const int branch : {0, 1}) {
+      Stream const side = sides[branch];
+      void* const scratch = allocate(bytes, side);
+      results[branch] = allocate(bytes, side);
+      platform().write(scratch, 2 + branch, bytes, side);
+      platform().dawdle(branch ? 0 : 2000, side);
+      ok(gpumem_d2d_async(results[branch], scratch, bytes, side));
+      platform().expect(shared, 1, bytes, signals, side);
+      ok(branch ? gpumem_free_deferred(scratch) : gpumem_free(scratch, side));
+    }
+    for (const int branch : {0, 1}) {
+      platform().order_in_capture(stream, sides[branch]);
+      platform().expect(results[branch], 2 + branch, bytes, signals, stream);
+      ok(gpumem_free(results[branch], stream));
+    }
+    ok(gpumem_free(shared, stream));
+  });
+  const Graph::Executable run = graph->instantiate();
+  for (int round = 0; round < 3; ++round) {
+    run(stream);
+    for (Stream side : sides) scribble(bytes, side);
+  }
+  platform().wait(stream);
+  CHECK(signals->mismatches == 0);
+}
+
+CONTRACT_TEST("a wait that gpumem makes of its own accord ends no capture", "[graph]") {
+  const uint64_t waits = stats().device_waits;
+  capture(stream, [&] {
+    platform().dawdle(1, stream);
+    on_thread([] {
+      for (int i = 0; i < 20; ++i) ok(gpumem_free_deferred(allocate_sync(32 * MiB)));
+    }).get();
+  });
+  CHECK(stats().device_waits > waits);
+}
+
 CONTRACT_TEST("a block that a graph may touch is held for the graph's life", "[graph]") {
   const bool is_older = GENERATE(true, false);
   void* ptr = is_older ? allocate(32 * MiB, stream) : nullptr;

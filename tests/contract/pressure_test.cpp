@@ -7,49 +7,20 @@
 
 using namespace test;
 
-namespace {
-
-// Adds a callback for a scope.
-class OnOutOfMemory {
- public:
-  explicit OnOutOfMemory(std::function<bool()> body) : body_(std::move(body)) {
-    ok(gpumem_add_oom_callback(call, this));
-  }
-  OnOutOfMemory(const OnOutOfMemory&) = delete;
-  OnOutOfMemory& operator=(const OnOutOfMemory&) = delete;
-  ~OnOutOfMemory() { remove(); }
-  gpumem_status_t remove() { return gpumem_remove_oom_callback(call, this); }
-
- private:
-  static int call(size_t /*bytes*/, gpumem_kind_t /*kind*/, int /*device*/, void* self) {
-    return static_cast<OnOutOfMemory*>(self)->body_();
-  }
-  std::function<bool()> body_;
-};
-
-gpumem_status_t try_allocate(size_t bytes, Stream stream, uint64_t flags = 0) {
-  const gpumem_request_t wanted = request(bytes, stream, GPUMEM_KIND_DEVICE, flags);
-  void* ptr = nullptr;
-  const gpumem_status_t status = gpumem_malloc_ex(&ptr, &wanted);
-  return status == GPUMEM_OK ? gpumem_free(ptr, stream) : status;
-}
-
-}  // namespace
-
 CONTRACT_TEST("idle memory above the cache limit goes back", "[pressure]") {
   ok(gpumem_set_setting("cache_limit", "100MiB"));
   void* blocks[8];
   for (void*& block : blocks) block = allocate(32 * MiB, stream);
   for (void* block : blocks) ok(gpumem_free(block, stream));
   ok(gpumem_stream_synchronize(stream));
-  CHECK(stats().reserved_bytes == 96 * MiB);
+  CHECK(stats().reserved_bytes == 100 * MiB);
   const size_t free_before = free_bytes();
   ok(gpumem_trim(GPUMEM_CURRENT_DEVICE, 40 * MiB));
-  CHECK(stats().reserved_bytes == 32 * MiB);
-  CHECK(free_bytes() == free_before + 64 * MiB);
+  CHECK(stats().reserved_bytes == 40 * MiB);
+  CHECK(free_bytes() == free_before + 60 * MiB);
 }
 
-CONTRACT_TEST("an idle segment passes to another stream", "[pressure]") {
+CONTRACT_TEST("idle memory passes to another stream", "[pressure]") {
   const bool is_destroyed = GENERATE(true, false);
   Stream first = nullptr;
   ok(gpumem_stream_create(&first, nullptr));
@@ -101,14 +72,14 @@ CONTRACT_TEST("the no-wait flag reports rather than waits", "[pressure][held]") 
   patient.get();
 }
 
-CONTRACT_TEST("a hole in another stream's segment is found, and handed over safely",
+CONTRACT_TEST("a hole in another stream's page is found, and handed over safely",
               "[pressure][held]") {
   ok(gpumem_set_limit(0, 2 * MiB));
   const OwnStream other;
   const Block pin(512 * KiB, other);
-  void* const borrowed = allocate(MiB, stream);
-  Witness witness(borrowed, MiB, stream);
-  ok(gpumem_free(borrowed, stream));
+  void* const lent = allocate(MiB, stream);
+  Witness witness(lent, MiB, stream);
+  ok(gpumem_free(lent, stream));
   CHECK(try_allocate(MiB, other, GPUMEM_REQUEST_NO_WAIT) == GPUMEM_ERROR_OUT_OF_MEMORY);
   CHECK(witness.found_it_intact());
 
@@ -169,12 +140,13 @@ CONTRACT_TEST("scattered frees on a full device serve one large request", "[pres
   for (const auto& block : blocks) ok(gpumem_free_deferred(block.first));
 }
 
-CONTRACT_TEST("a small block does not pin a huge segment", "[pressure]") {
+CONTRACT_TEST("a small block does not pin a huge one's pages", "[pressure]") {
   ok(try_allocate(GiB, stream));
   const Block small(MiB, stream);
   const Block middling(40 * MiB, stream);
   ok(gpumem_trim(0, 0));
-  CHECK(stats().reserved_bytes == 42 * MiB);
+  // The middling block may lie in the huge one's pages, and so strand part of one.
+  CHECK(stats().reserved_bytes <= 2 * MiB + 64 * MiB);
 }
 
 CONTRACT_TEST("a callback frees blocks until the request fits", "[pressure]") {

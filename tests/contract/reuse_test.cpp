@@ -5,18 +5,8 @@
 
 using namespace test;
 
-namespace {
-
-// One from the shared heap, one carved from the stream's own, and one with its own segment.
+// One that its size class keeps, one that merges with its neighbours, and one of many pages.
 #define GENERATE_SIZES GENERATE(4 * KiB, MiB, 32 * MiB)
-
-void* allocate_sync(size_t bytes) {
-  void* ptr = nullptr;
-  ok(gpumem_malloc_sync(&ptr, bytes));
-  return ptr;
-}
-
-}  // namespace
 
 CONTRACT_TEST("a block outlives its stream, with work still queued", "[reuse]") {
   const size_t bytes = GENERATE_SIZES;
@@ -161,6 +151,22 @@ CONTRACT_TEST("a block made without a stream outlasts work on any", "[reuse]") {
   ok(gpumem_free_sync(next));
 }
 
+CONTRACT_TEST("a wait that gpumem makes of its own accord covers every stream", "[reuse][held]") {
+  void* const ptr = allocate_sync(100 * MiB);
+  Witness witness(ptr, 100 * MiB, stream);
+  ok(gpumem_free_deferred(ptr));
+  const OwnStream other;
+  auto allocating = on_thread([&] {
+    void* const next = allocate_sync(100 * MiB);
+    platform().write(next, 0, 100 * MiB, other);
+    ok(gpumem_free(next, other));
+    return next;
+  });
+  CHECK(is_still_running(allocating));
+  CHECK(witness.found_it_intact());
+  CHECK(allocating.get() == ptr);
+}
+
 CONTRACT_TEST("the waiting free waits for every stream", "[reuse][held]") {
   const OwnStream other;
   void* const ptr = allocate(MiB, stream);
@@ -183,7 +189,7 @@ CONTRACT_TEST("pending pinned and managed memory serves not even its own stream"
   CHECK(witness.found_it_intact());
 }
 
-CONTRACT_TEST("a segment stays until all of its merged blocks are done", "[reuse][held]") {
+CONTRACT_TEST("a page stays until all of its merged blocks are done", "[reuse][held]") {
   const bool is_stream_gated = GENERATE(true, false);
   ok(gpumem_set_setting("cache_limit", "0"));
   const OwnStream other;
@@ -244,7 +250,7 @@ CONTRACT_TEST("short-lived streams strand nothing", "[reuse][slow]") {
     ok(way % 2 ? gpumem_free_deferred(ptr) : gpumem_free(ptr, brief));
     if (i == 2000) heap_when_warm = malloc_bytes();
   }
-  CHECK(stats(kind).peak_reserved_bytes <= (way < 2 ? device_bytes() / 8 : 256 * MiB) + 192 * MiB);
+  CHECK(stats(kind).peak_reserved_bytes <= (way < 2 ? 0 : 256 * MiB) + 192 * MiB);
   CHECK(malloc_bytes() < heap_when_warm + MiB);
   const Block most(device_bytes() / 10 * 9, stream);
 }

@@ -2,7 +2,7 @@
 #include <catch2/catch_test_macros.hpp>
 
 #include "gpu/cuda_calls.hpp"
-#include "support/platform.hpp"
+#include "support/helpers.hpp"
 
 namespace test {
 namespace {
@@ -110,8 +110,16 @@ class CudaPlatform final : public Platform {
     wait(reader_);
   }
 
-  void begin_capture(Stream stream) override {
-    cuda_ok(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+  void begin_capture(Stream stream, bool is_relaxed) override {
+    cuda_ok(cudaStreamBeginCapture(
+        stream, is_relaxed ? cudaStreamCaptureModeRelaxed : cudaStreamCaptureModeGlobal));
+  }
+  void order_in_capture(Stream later, Stream earlier) override {
+    cudaEvent_t event = nullptr;
+    cuda_ok(cudaEventCreateWithFlags(&event, cudaEventDisableTiming));
+    cuda_ok(cudaEventRecord(event, earlier));
+    cuda_ok(cudaStreamWaitEvent(later, event));
+    cuda_ok(cudaEventDestroy(event));
   }
   std::unique_ptr<Graph> end_capture(Stream stream) override {
     cudaGraph_t graph = nullptr;
@@ -120,6 +128,9 @@ class CudaPlatform final : public Platform {
     cudaGetLastError();
     return nullptr;
   }
+
+  // A library that is built with the tests does so in every trim.
+  void validate(int device) override { ok(gpumem_trim(device, SIZE_MAX)); }
 
   void in_doomed_context(const std::function<void()>& work) override {
     const OwnContext context;

@@ -121,6 +121,23 @@ gpumem_status_t under_limit(Scene& s) {
   return status;
 }
 
+// The request fits only in the pages of two holes, which the stream may still be using.
+gpumem_status_t move_pages(Scene& s) {
+  void* blocks[3];
+  {
+    const Unfailing own_work;
+    for (void*& block : blocks) block = allocate(4 * MiB, s.stream);
+    platform().dawdle(2000, s.stream);
+    for (void* block : {blocks[0], blocks[2]}) ok(gpumem_free_deferred(block));
+    ok(gpumem_set_limit(0, stats().reserved_bytes));
+  }
+  const gpumem_status_t status = gpumem_malloc(&s.fresh, 8 * MiB, s.stream);
+  const Unfailing own_work;
+  ok(gpumem_free_deferred(blocks[1]));
+  ok(gpumem_set_limit(0, 0));
+  return status;
+}
+
 gpumem_status_t ask_everything(Scene& s) {
   gpumem_stats_t figures{};
   gpumem_pointer_info_t facts{};
@@ -195,11 +212,13 @@ std::vector<std::pair<const char*, Call>> all_calls() {
       {"share", share},
       {"pin", pin_and_unpin},
       {"limit", under_limit},
+      {"move", move_pages},
       {"questions", ask_everything},
       {"events", use_events}};
 }
 
 void check_and_clear(Scene& scene) {
+  platform().validate(0);
   platform().wait_for_all();
   REQUIRE(holds(scene.kept, 1, kKept));
   REQUIRE(holds(scene.growable, 1, kKept));

@@ -5,6 +5,7 @@
 #include <csignal>
 #include <thread>
 
+#include "api/runtime.hpp"
 #include "model/failures.hpp"
 #include "model/model_driver.hpp"
 #include "support/helpers.hpp"
@@ -62,7 +63,8 @@ CONTRACT_TEST("a long copy leaves the driver as soon as staging memory is idle",
   CHECK((read(block, sent.size()) == sent));
 }
 
-CONTRACT_TEST("at the limit a stream borrows for no more driver calls than a warm one", "[host]") {
+CONTRACT_TEST("another stream's idle memory costs no more driver calls than a warm block",
+              "[host]") {
   constexpr size_t kBlocks = 32;
   ok(gpumem_set_limit(0, 2 * MiB));
   const OwnStream lender;
@@ -76,6 +78,38 @@ CONTRACT_TEST("at the limit a stream borrows for no more driver calls than a war
   }
   CHECK(std::count(blocks.begin(), blocks.end(), nullptr) == 0);
   for (void* block : blocks) ok(gpumem_free(block, stream));
+}
+
+CONTRACT_TEST("every kind of request has the warm path", "[host]") {
+  const gpumem_kind_t kind = GENERATE(GPUMEM_KIND_DEVICE, GPUMEM_KIND_PINNED, GPUMEM_KIND_MANAGED);
+  gpumem_request_t wanted = request(GENERATE(as<size_t>{}, KiB, 100 * KiB), stream, kind,
+                                    GENERATE(as<uint64_t>{}, 0, GPUMEM_REQUEST_SYNC));
+  wanted.on_device = GENERATE(0, GPUMEM_DEVICE(0));
+  wanted.alignment = 512;
+  void* const first = allocate(wanted);
+  // The cold path takes this mutex, so an allocation that got there would never return.
+  const std::lock_guard books(
+      gm::runtime().directory.table().pool_at(gm::address_of(first))->books_mutex);
+  const Failing beyond_identifying(Failure::driver_call, 1, true);
+  ok(gpumem_free_deferred(allocate(wanted)));
+  ok(gpumem_free_deferred(first));
+}
+
+CONTRACT_TEST("streams and graphs with nothing to give cost the cold path nothing", "[host]") {
+  std::vector<void*> results;
+  std::vector<std::unique_ptr<Graph>> graphs;
+  for (int job = 0; job < 1000; ++job) {
+    const OwnStream own;
+    results.push_back(allocate(300 * KiB, own));
+    ok(gpumem_free_deferred(allocate(KiB, own)));
+    platform().begin_capture(own);
+    ok(gpumem_free_deferred(allocate(KiB, own)));
+    graphs.push_back(platform().end_capture(own));
+  }
+  const Block searched_everywhere(8 * MiB, stream);
+  gm::Pool& pool = *gm::runtime().directory.table().pool_at(gm::address_of(results[0]));
+  CHECK(pool.heaps.list.active_count() <= 2);
+  for (void* ptr : results) ok(gpumem_free_deferred(ptr));
 }
 
 CONTRACT_TEST("a stream that does not exist, and a call from a callback, are refused", "[host]") {

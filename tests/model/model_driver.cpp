@@ -1,5 +1,7 @@
 #include "model/model_driver.hpp"
 
+#include <sys/mman.h>
+
 #include "api/runtime.hpp"
 #include "model/failures.hpp"
 
@@ -25,15 +27,22 @@ void ModelContext::enqueue(gm::Stream stream, gm::HostStream::Task task) {
 }
 
 void ModelContext::begin_capture(gm::Stream stream) {
-  static uint64_t last_id = 0;
+  static std::atomic<uint64_t> last_id{0};
   has_ever_captured_ = true;
   const std::lock_guard lock(model_mutex_);
   (recordings_[stream] = std::make_shared<Recording>())->id = ++last_id;
 }
 
+void ModelContext::share_capture(gm::Stream later, gm::Stream earlier) {
+  const std::lock_guard lock(model_mutex_);
+  recordings_[later] = recordings_.at(earlier);
+}
+
 std::shared_ptr<Recording> ModelContext::end_capture(gm::Stream stream) {
   const std::lock_guard lock(model_mutex_);
-  const std::shared_ptr<Recording> recording = recordings_.extract(stream).mapped();
+  const std::shared_ptr<Recording> recording = recordings_.at(stream);
+  for (auto branch = recordings_.begin(); branch != recordings_.end();)
+    branch = branch->second == recording ? recordings_.erase(branch) : std::next(branch);
   return recording->is_valid ? recording : nullptr;
 }
 
@@ -121,7 +130,7 @@ gm::Address ModelContext::hold(gm::Address address, bool is_pinned) {
 
 bool ModelContext::let_go(gm::Address address) noexcept {
   const Unfailing bookkeeping;
-  if (!has_faulted_ && !is_lost_) wait_for_all_streams();
+  if (!has_faulted_ && !is_lost_) wait_sparing_captures();
   const std::lock_guard lock(model_mutex_);
   return held_.erase(address);
 }
@@ -144,7 +153,19 @@ gm::Address ModelContext::reserve(size_t bytes) {
 }
 
 bool ModelContext::map(gm::Address range, size_t bytes, bool shareable) {
-  return !should_fail(Failure::driver_memory) && HostContext::map(range, bytes, shareable);
+  if (should_fail(Failure::driver_memory) || !HostContext::map(range, bytes, shareable))
+    return false;
+  // Only a shared mapping can get a second address.
+  constexpr int kFlags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  return shareable || mmap(bytes_behind(range, bytes), bytes, PROT_READ | PROT_WRITE, kFlags, -1,
+                           0) != MAP_FAILED;
+}
+
+// Unlike on the host back end, both addresses show the same bytes, so an early reuse is noticed.
+bool ModelContext::map_again(gm::Address page, size_t bytes, gm::Address second) {
+  return !should_fail(Failure::driver_memory) && HostContext::map_again(page, bytes, second) &&
+         mremap(bytes_behind(page, bytes), 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
+                bytes_behind(second, bytes)) != MAP_FAILED;
 }
 
 gm::Address ModelContext::pin(gm::Address host, size_t bytes) {
@@ -165,6 +186,11 @@ gpumem_device_properties_t ModelDriver::properties(int device) {
   gpumem_device_properties_t facts = HostDriver::properties(device);
   if (device == kPlainDevice) facts.features = 0;
   return facts;
+}
+
+unsigned char* bytes_behind(gm::Address address, size_t bytes) {
+  gm::Kind kind{};
+  return reinterpret_cast<unsigned char*>(model().memory().bytes_of(address, bytes, kind));
 }
 
 ModelDriver& model() {

@@ -29,6 +29,8 @@ class ModelContext final : public gm::HostContext {
 
   void enqueue(gm::Stream stream, gm::HostStream::Task task) override;
   void begin_capture(gm::Stream stream);
+  // The branches of a capture run in the order in which their work was recorded.
+  void share_capture(gm::Stream later, gm::Stream earlier);
   std::shared_ptr<Recording> end_capture(gm::Stream stream);
   void fault() { has_faulted_ = true; }
   void lose();
@@ -49,6 +51,7 @@ class ModelContext final : public gm::HostContext {
   void deallocate(gm::Address memory) noexcept override;
   gm::Address reserve(size_t bytes) override;
   bool map(gm::Address range, size_t bytes, bool shareable) override;
+  bool map_again(gm::Address page, size_t bytes, gm::Address second) override;
   gm::Address pin(gm::Address host, size_t bytes) override;
   void unpin(gm::Address host) noexcept override;
 
@@ -97,5 +100,7 @@ class ModelDriver final : public gm::HostDriver {
 
 // Starts gpumem on it at the first call.
 ModelDriver& model();
+// Where the host can reach a range of any kind.
+unsigned char* bytes_behind(gm::Address address, size_t bytes);
 
 }  // namespace test

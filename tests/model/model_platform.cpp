@@ -3,17 +3,17 @@
 #include <cstring>
 #include <thread>
 
-#include "base/os.hpp"
+#include "api/runtime.hpp"
+#include "heap/validate.hpp"
 #include "model/model_driver.hpp"
+#include "os/os.hpp"
 #include "support/platform.hpp"
 
 namespace test {
 namespace {
 
 unsigned char* bytes_behind(const void* ptr, size_t bytes) {
-  gm::Kind kind{};
-  return reinterpret_cast<unsigned char*>(
-      model().memory().bytes_of(gm::address_of(ptr), bytes, kind));
+  return test::bytes_behind(gm::address_of(ptr), bytes);
 }
 
 void launch(Stream stream, gm::HostStream::Task kernel) {
@@ -95,10 +95,19 @@ class ModelPlatform final : public Platform {
     std::memcpy(dst, bytes_behind(src, bytes), bytes);
   }
 
-  void begin_capture(Stream stream) override { model().model_of(stream).begin_capture(stream); }
+  void begin_capture(Stream stream, bool /*is_relaxed*/) override {
+    model().model_of(stream).begin_capture(stream);
+  }
+  void order_in_capture(Stream later, Stream earlier) override {
+    model().model_of(earlier).share_capture(later, earlier);
+  }
   std::unique_ptr<Graph> end_capture(Stream stream) override {
     const std::shared_ptr<Recording> recording = model().model_of(stream).end_capture(stream);
     return recording ? std::make_unique<ModelGraph>(recording) : nullptr;
+  }
+
+  void validate(int device) override {
+    gm::runtime().directory.for_each_memory(device, gm::validate);
   }
 
   // As cudaDeviceReset does.

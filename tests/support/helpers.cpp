@@ -70,6 +70,19 @@ void* allocate(size_t bytes, Stream stream, gpumem_kind_t kind) {
   return ptr;
 }
 
+void* allocate_sync(size_t bytes) {
+  void* ptr = nullptr;
+  ok(gpumem_malloc_sync(&ptr, bytes));
+  return ptr;
+}
+
+gpumem_status_t try_allocate(size_t bytes, Stream stream, uint64_t flags) {
+  const gpumem_request_t wanted = request(bytes, stream, GPUMEM_KIND_DEVICE, flags);
+  void* ptr = nullptr;
+  const gpumem_status_t status = gpumem_malloc_ex(&ptr, &wanted);
+  return status == GPUMEM_OK ? gpumem_free(ptr, stream) : status;
+}
+
 void* allocate_growable(size_t bytes, size_t max_bytes, Stream stream) {
   gpumem_request_t growable = request(bytes, stream);
   growable.max_bytes = max_bytes;

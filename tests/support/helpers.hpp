@@ -59,6 +59,9 @@ gpumem_request_t request(size_t bytes, Stream stream, gpumem_kind_t kind = GPUME
                          uint64_t flags = 0);
 void* allocate(const gpumem_request_t& request);
 void* allocate(size_t bytes, Stream stream, gpumem_kind_t kind = GPUMEM_KIND_DEVICE);
+void* allocate_sync(size_t bytes);
+// Frees the block at once if it gets one.
+gpumem_status_t try_allocate(size_t bytes, Stream stream, uint64_t flags = 0);
 void* allocate_growable(size_t bytes, size_t max_bytes, Stream stream);
 
 gpumem_stats_t stats(gpumem_kind_t kind = GPUMEM_KIND_DEVICE, int device = 0);
@@ -92,6 +95,24 @@ class Block {
 
  private:
   void* ptr_;
+};
+
+// Adds a callback for a scope.
+class OnOutOfMemory {
+ public:
+  explicit OnOutOfMemory(std::function<bool()> body) : body_(std::move(body)) {
+    ok(gpumem_add_oom_callback(call, this));
+  }
+  OnOutOfMemory(const OnOutOfMemory&) = delete;
+  OnOutOfMemory& operator=(const OnOutOfMemory&) = delete;
+  ~OnOutOfMemory() { remove(); }
+  gpumem_status_t remove() { return gpumem_remove_oom_callback(call, this); }
+
+ private:
+  static int call(size_t /*bytes*/, gpumem_kind_t /*kind*/, int /*device*/, void* self) {
+    return static_cast<OnOutOfMemory*>(self)->body_();
+  }
+  std::function<bool()> body_;
 };
 
 // A stream that gpumem did not create.

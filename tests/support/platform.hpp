@@ -49,9 +49,14 @@ class Platform {
   // Complete on return.
   virtual void download(void* dst, const void* src, size_t bytes) = 0;
 
-  // In global mode. The end gives null if the capture was invalidated.
-  virtual void begin_capture(Stream stream) = 0;
+  // In global mode unless `is_relaxed`. The end gives null if the capture was invalidated.
+  virtual void begin_capture(Stream stream, bool is_relaxed = false) = 0;
+  // Forks a capture onto `later`, or joins that branch again.
+  virtual void order_in_capture(Stream later, Stream earlier) = 0;
   virtual std::unique_ptr<Graph> end_capture(Stream stream) = 0;
+
+  // Has gpumem check its books on that device. It may wait for the device, and so end a capture.
+  virtual void validate(int device) = 0;
 
   // Runs `work` in a context that is then destroyed.
   virtual void in_doomed_context(const std::function<void()>& work) = 0;

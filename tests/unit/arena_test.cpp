@@ -1,5 +1,5 @@
 // Placement, with no device at all.
-#include "heap/arena.hpp"
+#include "placement/arena.hpp"
 
 #include <catch2/catch_test_macros.hpp>
 #include <cmath>
@@ -9,67 +9,101 @@ using namespace gpumem::internal;
 
 namespace {
 
-constexpr size_t kSegmentBytes = 16 * MiB;
+constexpr Span kRange{GiB, GiB + 64 * MiB};
 
-Block* add_segment(Arena& arena, size_t bytes, size_t alignment = kUnit) {
-  auto segment = std::make_unique<Segment>(Segment::Role::carved, kSegmentBytes);
-  segment->begin = (arena.segments().size() + 1) * kSegmentBytes;
-  return arena.adopt(segment, bytes, alignment);
+Block& add_free(Arena& arena, Span span) {
+  arena.prepare(Zone::large);
+  return arena.release(arena.add(span, Zone::large, span.begin == kRange.begin), 0).hole;
 }
 
-// The blocks tile each segment, no two free ones touch, and the counts agree.
-bool is_sound(const Arena& arena, size_t empty_bytes) {
-  for (const auto& segment : arena.segments()) {
-    Address next = segment->begin;
-    size_t held = 0;
-    for (const Block *block = segment->first, *left = nullptr; block;
-         left = block, block = block->right) {
-      const bool is_free = block->state == Block::State::free;
-      if (block->address != next || block->left != left || block->units == 0) return false;
-      if (is_free && left && left->state == Block::State::free) return false;
-      if (arena.starting_at(block->address) != (is_free ? nullptr : block)) return false;
-      held += block->state == Block::State::live;
-      next = block->end();
-    }
-    if (next != segment->begin + segment->bytes || held != segment->held_blocks) return false;
-    if (held == 0) empty_bytes -= segment->bytes;
-  }
-  return empty_bytes == 0;
+Block* take(Arena& arena, size_t size, size_t alignment = kUnit) {
+  Block* const hole = arena.find(Zone::large, size, alignment);
+  if (!hole) return nullptr;
+  arena.prepare_to_cut();
+  const Address begin = align_up(hole->address, alignment);
+  return &arena.take(*hole, {begin, begin + size});
 }
 
 }  // namespace
 
-TEST_CASE("an arena stays sound, and in the end is whole again", "[arena]") {
+TEST_CASE("an arena stays sound as addresses come and go, and in the end is whole again",
+          "[arena]") {
   std::mt19937_64 random(3);
-  const auto any_size = [&] {
-    return static_cast<size_t>(std::exp2(static_cast<double>(random() % 2100) / 100));
-  };
-  Published<size_t> empty_bytes;
-  Arena arena(empty_bytes);
-  std::vector<Block*> live(400);
+  Arena arena(&random);
+  add_free(arena, kRange);
+  std::vector<Block*> taken(300);
+  std::vector<Span> lent;
   for (int step = 0; step < 60'000; ++step) {
-    Block*& block = live[random() % live.size()];
-    const size_t bytes = any_size();
+    Block*& block = taken[random() % taken.size()];
     if (block && random() % 8 == 0) {
-      if (bytes <= size_t{block->units} * kUnit) {
-        arena.trim(block, bytes);
-      } else if (!arena.extend(block, bytes)) {
-        continue;
-      }
-    } else {
-      if (block) arena.release(block);
-      const size_t alignment = random() % 8 ? kUnit : kUnit << random() % 10;
-      block = arena.allocate(bytes, alignment);
-      if (!block) block = add_segment(arena, bytes, alignment);
-      REQUIRE(block->address % alignment == 0);
+      lent.push_back(block->span());
+      arena.prepare(Zone::large);
+      arena.remove(*block);
+    } else if (block) {
+      arena.release(*block, 0);
     }
-    REQUIRE(block->units == divide_up(bytes, kUnit));
-    REQUIRE(arena.around(block->address + random() % bytes) == block);
-    if (step % 200 == 0) REQUIRE(is_sound(arena, empty_bytes));
+    if (lent.size() > 20) {
+      std::swap(lent[random() % lent.size()], lent.back());
+      add_free(arena, lent.back());
+      lent.pop_back();
+    }
+    const auto bytes = static_cast<size_t>(std::exp2(static_cast<double>(random() % 2000) / 100));
+    const size_t alignment = random() % 8 ? kUnit : kUnit << random() % 10;
+    block = take(arena, align_up(bytes, kUnit), alignment);
+    REQUIRE(block);
+    REQUIRE(block->address % alignment == 0);
+    REQUIRE(block->size == align_up(bytes, kUnit));
+    if (step % 200 == 0) arena.validate();
   }
-  for (Block* block : live) arena.release(block);
-  REQUIRE(is_sound(arena, empty_bytes));
-  for (size_t i = 0; i < arena.segments().size(); ++i) CHECK(arena.allocate(kSegmentBytes));
-  CHECK_FALSE(arena.allocate(1));
-  CHECK_FALSE(arena.around(kSegmentBytes - 1));
+  for (Block* block : taken) arena.release(*block, 0);
+  for (const Span span : lent) add_free(arena, span);
+  arena.validate();
+  CHECK(take(arena, kRange.bytes()));
+  CHECK_FALSE(take(arena, kUnit));
+}
+
+TEST_CASE("blocks of two ranges that touch do not merge", "[arena]") {
+  Arena arena(nullptr);
+  add_free(arena, kRange);
+  add_free(arena, {kRange.begin - MiB, kRange.begin});
+  arena.validate();
+  CHECK(arena.free_bytes() == kRange.bytes() + MiB);
+  CHECK_FALSE(take(arena, kRange.bytes() + kUnit));
+}
+
+TEST_CASE("no free byte looks older than it is", "[arena]") {
+  constexpr size_t kUnits = 256;
+  std::mt19937_64 random(4);
+  Arena arena(nullptr);
+  add_free(arena, {kRange.begin, kRange.begin + kUnits * kUnit});
+  std::vector<Epoch> truth(kUnits);
+  const auto units_of = [&](Span span) {
+    return std::pair(&truth[(span.begin - kRange.begin) / kUnit], span.bytes() / kUnit);
+  };
+  const auto latest_in = [&](Span span) {
+    const auto [first, count] = units_of(span);
+    return *std::max_element(first, first + count);
+  };
+  std::vector<Block*> taken(12);
+  for (Epoch now = 1; now < 20'000; now += random() % 2) {
+    Block*& block = taken[random() % taken.size()];
+    if (block) {
+      // Some blocks have waited for other fences, and so come back late.
+      const Epoch freed_at = std::max(block->taken.freed_at, now - random() % 4 / 3 * (now / 2));
+      const auto [first, count] = units_of(block->span());
+      std::fill_n(first, count, freed_at);
+      const Block& hole = arena.release(*block, freed_at).hole;
+      hole.free.for_each_part(hole.span(), 0,
+                              [&](Span part, Epoch epoch) { REQUIRE(epoch >= latest_in(part)); });
+    }
+    block = take(arena, (1 + random() % 20) * kUnit);
+    if (block) REQUIRE(block->taken.freed_at >= latest_in(block->span()));
+  }
+}
+
+TEST_CASE("a temporary at the edge of an idle block leaves the rest idle", "[arena]") {
+  Arena arena(nullptr);
+  Block* hole = &add_free(arena, kRange);
+  for (Epoch now = 1; now < 10; ++now) hole = &arena.release(*take(arena, now * KiB), now).hole;
+  CHECK(hole->free.within({kRange.begin + 9 * KiB, kRange.end}).latest == 0);
 }

@@ -1,29 +1,31 @@
 # Fails if an include in src/ points up the ladder, or CUDA is named outside driver/cuda.
 cmake_minimum_required(VERSION 3.25)
-set(below_base base)
-set(below_driver driver ${below_base})
-set(below_heap heap inspect ${below_driver})
-set(below_transfer transfer ${below_heap})
-set(below_inspect inspect ${below_driver})
-set(below_api api ${below_transfer})
+set(ladder base os driver trace sync placement pages heap transfer residency debug api extras)
 
-foreach(layer base driver heap transfer inspect api)
+file(GLOB folders RELATIVE ${SOURCE}/src ${SOURCE}/src/*)
+list(REMOVE_ITEM folders ${ladder} cmake CMakeLists.txt)
+if(folders)
+  message(SEND_ERROR "on no rung of the ladder: ${folders}")
+endif()
+
+foreach(layer IN LISTS ladder)
+  list(APPEND allowed ${layer})
   file(GLOB_RECURSE files RELATIVE ${SOURCE}/src ${SOURCE}/src/${layer}/*.[ch]*)
+  if(NOT files)
+    message(SEND_ERROR "no sources under ${SOURCE}/src/${layer}")
+  endif()
   foreach(file IN LISTS files)
-    math(EXPR checked "${checked} + 1")
     file(STRINGS ${SOURCE}/src/${file} includes REGEX "^#include")
     foreach(line IN LISTS includes)
-      if(line MATCHES "\"([a-z]+)/" AND NOT CMAKE_MATCH_1 STREQUAL "gpumem"
-         AND NOT CMAKE_MATCH_1 IN_LIST below_${layer})
+      if(line MATCHES "\"(\\.\\./)*([a-z]+)/" AND CMAKE_MATCH_2 IN_LIST ladder
+         AND NOT CMAKE_MATCH_2 IN_LIST allowed)
         message(SEND_ERROR "${file} includes upwards: ${line}")
       endif()
-      if(line MATCHES "cuda|nvtx|driver_types" AND NOT file MATCHES "^driver/cuda/"
+      # The extras are callers of the library, and may be callers of CUDA as well.
+      if(line MATCHES "cuda|nvtx|driver_types" AND NOT file MATCHES "^(driver/cuda|extras)/"
          AND NOT line MATCHES "driver/cuda/open.hpp")
         message(SEND_ERROR "${file} names CUDA: ${line}")
       endif()
     endforeach()
   endforeach()
 endforeach()
-if(NOT checked)
-  message(SEND_ERROR "no sources under ${SOURCE}/src")
-endif()

@@ -7,7 +7,7 @@
 #include <random>
 #include <regex>
 
-#include "base/os.hpp"
+#include "os/os.hpp"
 
 using namespace gpumem::internal;
 using Catch::Matchers::ContainsSubstring;

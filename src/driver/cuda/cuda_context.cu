@@ -80,6 +80,11 @@ void CudaContext::wait_for_all_streams() {
   check(cu.CtxSynchronize(), "waiting for the device");
 }
 
+void CudaContext::wait_sparing_captures() {
+  const Scope scope(*this);
+  if (!wait_in_free_.wait()) wait_for_all_streams();
+}
+
 Stream CudaContext::create_stream(int priority) {
   const Scope scope(*this);
   Stream stream = nullptr;

@@ -7,6 +7,7 @@
 #include "driver/cuda/functions.hpp"
 #include "driver/cuda/kernels.hpp"
 #include "driver/cuda/peers.hpp"
+#include "driver/cuda/wait_in_free.hpp"
 #include "driver/driver.hpp"
 
 namespace gpumem::internal {
@@ -30,6 +31,7 @@ class CudaContext final : public Context {
   bool can_address(Address memory) override;
   MemoryInfo memory_info() override;
   void wait_for_all_streams() override;
+  void wait_sparing_captures() override;
 
   Address allocate(Kind kind, size_t bytes) override;
   void deallocate(Address memory) noexcept override;
@@ -40,6 +42,7 @@ class CudaContext final : public Context {
   Address reserve(size_t bytes) override;
   void unreserve(Address range, size_t bytes) noexcept override;
   bool map(Address range, size_t bytes, bool shareable) override;
+  bool map_again(Address page, size_t bytes, Address second) override;
   void map_import(Address range, size_t bytes, int fd) override;
   void unmap(Address range, size_t bytes) noexcept override;
   int export_mapping(Address range) override;
@@ -102,6 +105,7 @@ class CudaContext final : public Context {
   const bool reads_pageable_in_place_;
   const bool knows_pinned_by_host_address_;
   const Kernels kernels_;
+  WaitInFree wait_in_free_;
   // The handle of a destroyed context dangles, unless it is a primary one that we retain. So an
   // application's context is watched through a page pinned in it, which goes when it does.
   std::unique_ptr<Canary> canary_;

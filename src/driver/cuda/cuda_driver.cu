@@ -126,6 +126,12 @@ class CudaDriver final : public Driver {
     return identity;
   }
 
+  bool is_executing(Stream stream) override {
+    CUstreamCaptureStatus status{};
+    return cu.StreamIsCapturing(stream, &status) == CUDA_SUCCESS &&
+           status == CU_STREAM_CAPTURE_STATUS_NONE;
+  }
+
   PointerFacts describe(Address address) override { return describe_pointer(address); }
 
   bool is_complete(Event event) override {
@@ -183,7 +189,7 @@ class CudaDriver final : public Driver {
   }
 
   std::vector<std::atomic<CudaContext*>> primaries_;
-  Roster<CudaContext> contexts_;
+  AppendOnlyList<CudaContext> contexts_;
   Peers peers_;
 };
 

@@ -91,6 +91,13 @@ bool CudaContext::map(Address range, size_t bytes, bool shareable) {
          attach(range, bytes, memory);
 }
 
+bool CudaContext::map_again(Address page, size_t bytes, Address second) {
+  const Scope scope(*this);
+  CUmemGenericAllocationHandle memory{};
+  check(cu.MemRetainAllocationHandle(&memory, pointer_to(page)), "finding a page's memory");
+  return attach(second, bytes, memory);
+}
+
 void CudaContext::map_import(Address range, size_t bytes, int fd) {
   const Scope scope(*this);
   CUmemGenericAllocationHandle memory{};

@@ -84,6 +84,8 @@ void HostContext::wait_for_all_streams() {
   for (const Ticket& ticket : tails(false)) ticket.wait();
 }
 
+void HostContext::wait_sparing_captures() { HostContext::wait_for_all_streams(); }
+
 Stream HostContext::create_stream(int /*priority*/) {
   begin_call();
   return driver_.handles().streams.add({this, new_stream(false)});

@@ -22,12 +22,14 @@ class HostContext : public Context {
   bool is_alive() noexcept override { return true; }
   MemoryInfo memory_info() override;
   void wait_for_all_streams() override;
+  void wait_sparing_captures() override;
 
   Address allocate(Kind kind, size_t bytes) override;
   void deallocate(Address memory) noexcept override;
   Address reserve(size_t bytes) override;
   void unreserve(Address range, size_t bytes) noexcept override;
   bool map(Address range, size_t bytes, bool shareable) override;
+  bool map_again(Address page, size_t bytes, Address second) override;
   void map_import(Address range, size_t bytes, int fd) override;
   void unmap(Address range, size_t bytes) noexcept override;
   int export_mapping(Address range) override;

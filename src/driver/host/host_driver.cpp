@@ -70,6 +70,14 @@ StreamIdentity HostDriver::identify(Stream stream, Context* home) {
   return context_of(stream, home).identify(stream);
 }
 
+bool HostDriver::is_executing(Stream stream) {
+  try {
+    return identify(stream, nullptr).capture == Capture::none;
+  } catch (const Error&) {
+    return false;
+  }
+}
+
 PointerFacts HostDriver::describe(Address address) {
   begin_call();
   return memory_.describe(address);

@@ -21,6 +21,7 @@ class HostDriver : public Driver {
   HostContext& context_on(int device) override;
   HostContext& context_of(Stream stream, Context* home) override;
   StreamIdentity identify(Stream stream, Context* home) override;
+  bool is_executing(Stream stream) override;
   PointerFacts describe(Address address) override;
   bool is_complete(Event event) override;
   void wait_for(Event event) override;

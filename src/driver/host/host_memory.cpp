@@ -5,7 +5,7 @@
 
 #include <mutex>
 
-#include "base/os.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -44,7 +44,7 @@ bool HostMemory::map(Address range, size_t bytes, int fd, bool is_import) {
   const size_t charged = is_import ? 0 : bytes;
   if (charged > device_bytes_ - used) return false;
 
-  mappings_[range] = {bytes, charged, fd};
+  mappings_.emplace(range, Mapping{bytes, std::make_shared<size_t>(charged), fd});
   const Address backing = range + region.bytes;
   const bool opened = fd < 0 ? open_pages(backing, bytes)
                              : mmap(pointer_to(backing), bytes, PROT_READ | PROT_WRITE,
@@ -58,13 +58,22 @@ bool HostMemory::map(Address range, size_t bytes, int fd, bool is_import) {
   return true;
 }
 
+bool HostMemory::map_again(Address page, size_t bytes, Address second) {
+  const std::lock_guard lock(mutex_);
+  mappings_.emplace(second, mappings_.at(page));
+  if (open_pages(second + around(regions_, second)->second.bytes, bytes)) return true;
+  mappings_.erase(second);
+  return false;
+}
+
 void HostMemory::unmap(Address range) noexcept {
   const std::lock_guard lock(mutex_);
   const Region& region = around(regions_, range)->second;
   const Mapping mapping = mappings_.extract(range).mapped();
   close_pages(range + region.bytes, mapping.bytes);
   if (mapping.fd >= 0) close(mapping.fd);
-  used_[static_cast<size_t>(region.device)] -= mapping.charged;
+  if (mapping.charged.use_count() == 1)
+    used_[static_cast<size_t>(region.device)] -= *mapping.charged;
 }
 
 int HostMemory::descriptor_of(Address range) {

@@ -19,6 +19,8 @@ class HostMemory {
   void unreserve(Address range) noexcept;
   // `fd`, if not -1, holds the bytes and now belongs to the mapping. An import takes no room.
   bool map(Address range, size_t bytes, int fd, bool is_import);
+  // The second address gets bytes of its own, but shares the room that the first one takes.
+  bool map_again(Address page, size_t bytes, Address second);
   void unmap(Address range) noexcept;
   int descriptor_of(Address range);
 
@@ -39,7 +41,7 @@ class HostMemory {
   };
   struct Mapping {
     size_t bytes;
-    size_t charged;
+    std::shared_ptr<const size_t> charged;  // shared by all the addresses of one page
     int fd;
   };
 

@@ -7,8 +7,8 @@
 #include <cerrno>
 #include <cstring>
 
-#include "base/os.hpp"
 #include "driver/host/host_context.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -73,6 +73,11 @@ void HostContext::unreserve(Address range, size_t /*bytes*/) noexcept { memory_.
 bool HostContext::map(Address range, size_t bytes, bool shareable) {
   begin_call();
   return memory_.map(range, bytes, shareable ? create_shareable(bytes) : -1, false);
+}
+
+bool HostContext::map_again(Address page, size_t bytes, Address second) {
+  begin_call();
+  return memory_.map_again(page, bytes, second);
 }
 
 void HostContext::map_import(Address range, size_t bytes, int fd) {

@@ -3,7 +3,7 @@
 #include <atomic>
 
 #include "base/error.hpp"
-#include "base/os.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 namespace {

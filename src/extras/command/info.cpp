@@ -6,7 +6,7 @@
 #include "extras/command/commands.hpp"
 #include "extras/command/summary.hpp"
 #include "extras/command/words.hpp"
-#include "inspect/printable.hpp"
+#include "trace/printable.hpp"
 
 namespace gpumem::command {
 namespace {

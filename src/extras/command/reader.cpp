@@ -6,7 +6,7 @@
 
 #include "base/bytes.hpp"
 #include "gpumem/transfer.h"
-#include "inspect/printable.hpp"
+#include "trace/printable.hpp"
 
 namespace gpumem::command {
 

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "inspect/trace_format.hpp"
+#include "trace/trace_format.hpp"
 
 namespace gpumem::command {
 

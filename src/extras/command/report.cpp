@@ -6,8 +6,8 @@
 #include "extras/command/commands.hpp"
 #include "extras/command/summary.hpp"
 #include "extras/command/trace_files.hpp"
-#include "inspect/printable.hpp"
 #include "page.hpp"
+#include "trace/printable.hpp"
 
 namespace gpumem::command {
 namespace {

@@ -3,7 +3,7 @@
 #include <cerrno>
 
 #include "extras/command/reader.hpp"
-#include "inspect/printable.hpp"
+#include "trace/printable.hpp"
 
 namespace gpumem::command {
 

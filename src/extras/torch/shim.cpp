@@ -69,6 +69,8 @@ gpumem_status_t allocate(void*& ptr, size_t bytes, int device, gpumem_stream_t s
   request.struct_size = sizeof request;
   request.bytes = bytes;
   request.stream = stream;
+  // As from PyTorch's own allocator, so that a texture can be bound to any tensor.
+  request.alignment = 512;
   // PyTorch selects a device lazily, so CUDA's current one may still be another.
   request.on_device = GPUMEM_DEVICE(device);
   const gpumem_status_t status = gpumem_malloc_ex(&ptr, &request);

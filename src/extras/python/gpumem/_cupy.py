@@ -1,10 +1,16 @@
 """CuPy's allocator."""
 
 import ctypes
+import struct
 from importlib import import_module
 
 from ._library import OUT_OF_MEMORY, check, last_error, library, require_cuda, stats
 
+# gpumem_request_t with struct_size, bytes, stream and alignment set. Packing one takes a fraction of
+# the time that a ctypes.Structure does.
+_REQUEST = struct.Struct("NNP8xN16x")
+# As from CuPy's own pool, so that a texture can be bound to any array.
+_ALIGNMENT = 512
 _devices: set[int] = set()
 
 
@@ -23,13 +29,14 @@ def use_for_cupy() -> None:
     cuda = import_module("cupy.cuda")
     # Bound here, because arrays are still freed after the interpreter has cleared this module.
     free_deferred = library().gpumem_free_deferred
-    gpumem_malloc = library().gpumem_malloc
+    malloc_ex = library().gpumem_malloc_ex
 
     def malloc(size: int, device: int) -> int | None:
         if device not in _devices:
             _join(device)
         block = ctypes.c_void_p()
-        status = gpumem_malloc(ctypes.byref(block), size, cuda.get_current_stream().ptr)
+        request = _REQUEST.pack(_REQUEST.size, size, cuda.get_current_stream().ptr, _ALIGNMENT)
+        status = malloc_ex(ctypes.byref(block), request)
         if status == OUT_OF_MEMORY:
             reason = MemoryError(last_error())
             raise cuda.memory.OutOfMemoryError(size, stats(device).reserved_bytes) from reason

@@ -14,6 +14,7 @@ _ARGUMENTS = {
     "gpumem_get_device_properties": [c_void_p, c_int],
     "gpumem_enable_peer_access": [c_int, c_int],
     "gpumem_malloc": [c_void_p, c_size_t, c_void_p],
+    "gpumem_malloc_ex": [c_void_p, c_void_p],
     "gpumem_free_deferred": [c_void_p],
     "gpumem_h2d": [c_void_p, c_void_p, c_size_t, c_void_p],
     "gpumem_d2h": [c_void_p, c_void_p, c_size_t, c_void_p],

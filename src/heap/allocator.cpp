@@ -1,0 +1,262 @@
+#include "heap/allocator.hpp"
+
+#include "heap/cache.hpp"
+#include "heap/collection.hpp"
+#include "heap/growth.hpp"
+#include "heap/statistics.hpp"
+#include "heap/validate.hpp"
+
+namespace gpumem::internal {
+namespace {
+
+using Role = DedicatedRange::Role;
+
+Role role_of(const Allocation& allocation) {
+  if (allocation.import_fd >= 0) return Role::imported;
+  return allocation.request.max_bytes ? Role::growable : Role::shareable;
+}
+
+void check_device(const Allocation& allocation, const Context& context) {
+  if (allocation.home && allocation.home->device() != context.device()) {
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "device %d was asked for, but the stream is on device %d",
+         allocation.home->device(), context.device());
+  }
+  const auto require_feature = [&](gpumem_feature feature, const char* name) {
+    if (context.has(feature)) return;
+    fail(GPUMEM_ERROR_UNSUPPORTED, "device %d has no %s memory", context.device(), name);
+  };
+  if (allocation.request.kind == GPUMEM_KIND_MANAGED)
+    require_feature(GPUMEM_FEATURE_MANAGED, "managed");
+  if (!allocation.is_dedicated()) return;
+  role_of(allocation) == Role::growable ? require_feature(GPUMEM_FEATURE_GROWABLE, "growable")
+                                        : require_feature(GPUMEM_FEATURE_SHAREABLE, "shareable");
+}
+
+// A wait for the device would end a capture on some drivers, but polling an event never does.
+Wait reach_of(const gpumem_request_t& request, const StreamRef& stream) {
+  if (request.flags & GPUMEM_REQUEST_NO_WAIT) return Wait::none;
+  return stream.is_executing() ? Wait::device : Wait::event;
+}
+
+// The fence behind a stream's work so far, for a block of `heap` that it frees or shrinks.
+Fence last_work_on(const StreamRef& stream, const Heap& heap) {
+  const bool is_own = stream.timeline == heap.timeline();
+  if (is_own && heap.is_stream_ordered()) return {stream.timeline, stream.timeline->now()};
+  const bool is_covered = heap.timeline() == stream.memory().any_stream().timeline();
+  if (is_covered && !stream.is_capturing()) return {};
+  // Where not even the heap can reuse the block before its proof, that is worth a query.
+  return heap.is_stream_ordered() ? stream.mark() : stream.query_or_mark();
+}
+
+// Waits for the device, if too much memory is pending, and tries the request again.
+Address reuse_after_wait(Heap& heap, Request& request, const Backlog& backlog) {
+  Pool& pool = heap.pool();
+  if (!pool.bound.calls_for_wait(backlog, request.size)) return 0;
+  const auto start = std::chrono::steady_clock::now();
+  pool.clock.wait_sparing_captures();
+  const auto duration = std::chrono::steady_clock::now() - start;
+  Backlog left;
+  const Address address = reuse(heap, request, left);
+  pool.bound.on_wait(duration, heap.is_stream_ordered() ? backlog.unprovable_bytes : 0,
+                     address ? Backlog{} : left, address ? 0 : request.size);
+  return address;
+}
+
+// Whether a block that shrinks to `size` would keep far more than that from other uses.
+bool strands_memory(const BlockView& block, size_t size) {
+  const HeapCommons& heaps = block.heap->pool().heaps;
+  const size_t before = align_up(block.bytes, kUnit);
+  if (heaps.zone_for(before) == Zone::whole_chunk) return size <= before / 2;
+  // Its pages may be an eighth of the size that it had.
+  return heaps.zone_for(size) != heaps.zone_for(before) ||
+         (before >= 32 * MiB && size < before / 8);
+}
+
+}  // namespace
+
+Address Allocator::allocate_cold(const Allocation& allocation) {
+  const gpumem_request_t& asked = allocation.request;
+  const StreamRef stream =
+      directory_.resolve_stream(asked.stream, allocation.identity, allocation.home);
+  check_device(allocation, stream.context());
+  ContextMemory& memory = stream.memory();
+  const bool is_sync = allocation.is_sync();
+  // A block for any stream leaves this one alone: an event on the legacy stream is a barrier.
+  const Shortage shortage{memory.pool(asked.kind), asked.bytes, reach_of(asked, stream),
+                          is_sync ? nullptr : &stream};
+  if (asked.bytes >= kAbsurdBytes) reclaimer_.report(shortage);
+
+  Request request(asked.bytes, asked.alignment);
+  Owner& owner = is_sync ? memory.any_stream() : *stream.owner;
+  Heap& heap = allocation.is_dedicated() ? shortage.pool.dedicated.heap() : owner.heap(asked.kind);
+  // The block needs a fence on each timeline that may use it, other than its heap's own.
+  const auto follow = [&](const std::shared_ptr<Timeline>& timeline, Epoch epoch) {
+    if (timeline != heap.timeline()) request.add_fence({timeline, epoch});
+  };
+  if (stream.is_capturing()) {
+    follow(stream.timeline, stream.timeline->now());
+    // A capturing stream has no id, so after the capture all streams stand in for it.
+    follow(memory.any_stream().timeline(), Fence::kOpen);
+  } else {
+    follow(owner.timeline(), Fence::kOpen);
+  }
+  return allocation.is_dedicated() ? allocate_dedicated(allocation, request, shortage)
+                                   : allocate_in(heap, request, shortage);
+}
+
+Address Allocator::allocate_in(Heap& heap, Request& request, const Shortage& shortage) {
+  Pool& pool = shortage.pool;
+  Backlog backlog;
+  Address address = reuse(heap, request, backlog);
+  if (address) return address;
+  if (!pool.source.could_ever_hold(request.bytes)) reclaimer_.report(shortage);
+
+  // The stream's own proof may be all that some block is waiting for.
+  if (shortage.stream && shortage.stream->is_executing()) {
+    shortage.stream->seek_proof();
+    if (backlog.blocks > 0 && (address = reuse(heap, request, backlog))) return address;
+  }
+  const bool may_stall = shortage.reach == Wait::device;
+  if (may_stall && (address = reuse_after_wait(heap, request, backlog))) return address;
+
+  // The driver may be about to reissue addresses that a lost context had.
+  if (!pool.source.outlives_context()) directory_.release_lost();
+  tidy(pool, may_stall);
+  if ((address = grow(heap, request, Effort::first_try()))) return address;
+  reclaimer_.run(shortage, [&] {
+    address = grow(heap, request, Effort::in_shortage(shortage.reach));
+    return address != 0;
+  });
+  return address;
+}
+
+Address Allocator::allocate_dedicated(const Allocation& allocation, Request& request,
+                                      const Shortage& shortage) {
+  Pool& pool = shortage.pool;
+  const Role role = role_of(allocation);
+  const size_t max_bytes = std::max(allocation.request.max_bytes, request.bytes);
+  Address address = 0;
+  // An import takes no more of the device.
+  take_dedicated(
+      shortage, [&] { return role == Role::imported ? 0 : request.bytes; },
+      [&] {
+        address = pool.dedicated.allocate(role, request, max_bytes, allocation.import_fd);
+        return address != 0;
+      });
+  return address;
+}
+
+// Runs `take` under the growth mutex, once there is room for the bytes that are `missing`.
+void Allocator::take_dedicated(const Shortage& shortage, const std::function<size_t()>& missing,
+                               const std::function<bool()>& take) {
+  Pool& pool = shortage.pool;
+  if (missing() > 0) {
+    if (!pool.source.could_ever_hold(shortage.bytes)) reclaimer_.report(shortage);
+    if (shortage.stream) shortage.stream->seek_proof();
+    tidy(pool, false);
+    collect_all(pool);
+  }
+  if (make_room(pool, missing(), Effort::first_try(), take)) return;
+  const Shortage rest{pool, missing() ? missing() : shortage.bytes, shortage.reach,
+                      shortage.stream};
+  reclaimer_.run(rest,
+                 [&] { return make_room(pool, missing(), Effort::in_shortage(rest.reach), take); });
+}
+
+void Allocator::free_cold(Block& block, Address address, Stream stream) {
+  Heap& heap = Heap::of(block);
+  Pool& pool = heap.pool();
+  const std::optional<StreamIdentity> identity = identify_for_free(pool, stream);
+  if (!identity) {
+    free_after(block, address, {});
+    pool.memory.check_lost();
+    return;
+  }
+  const StreamRef ref = directory_.resolve_stream(stream, *identity, &pool.context());
+  free_after(block, address, {last_work_on(ref, heap)});
+  check_cache(pool);
+  if (heap.wants_proof() && ref.timeline == heap.timeline()) seek_proof(heap, stream);
+}
+
+void Allocator::free_after(Block& block, Address address, const Ending& ending) {
+  Heap& heap = Heap::of(block);
+  if (!heap.free(block, address, ending)) directory_.refuse_to_free(address);
+  Pool& pool = heap.pool();
+  if (&heap == &pool.dedicated.heap()) {
+    pool.dedicated.on_free();
+    is_tidy_due = true;
+  } else if (heap.timeline()->will_reach(kForever)) {
+    // Its stream is gone, so no call on that will ever look at the cache.
+    check_cache(pool);
+  }
+}
+
+// The stream is identified afresh, since proof for the wrong one would hand out bytes in use.
+void Allocator::seek_proof(Heap& heap, Stream stream) noexcept {
+  try {
+    directory_.resolve_stream(stream, &heap.pool().context()).seek_proof();
+  } catch (const std::exception&) {
+    // The call has succeeded. The memory stays pending for longer.
+  }
+}
+
+bool Allocator::resize_in_place(const BlockView& block, size_t bytes, const StreamRef& stream,
+                                bool may_waste) {
+  Heap& heap = *block.heap;
+  if (block.is_dedicated && heap.pool().dedicated.facts_of(block).role == Role::growable) {
+    resize_growable(block, bytes, stream);
+    return true;
+  }
+  if (block.is_dedicated && bytes > 0)
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "a block that processes share cannot be resized");
+  if (!stream.is_executing() || bytes == 0 || bytes >= kAbsurdBytes) return false;
+  const size_t size = align_up(bytes, kUnit);
+  if (bytes < block.bytes) {
+    if (!may_waste && strands_memory(block, size)) return false;
+    const Fence last = last_work_on(stream, heap);
+    heap.resize(block, bytes,
+                last.timeline ? last : Fence{heap.timeline(), heap.timeline()->now()});
+    if (stream.timeline == heap.timeline() && heap.wants_proof()) seek_proof(heap, stream.handle);
+    return true;
+  }
+  const HeapCommons& heaps = heap.pool().heaps;
+  if (heaps.zone_for(size) != heaps.zone_for(align_up(block.bytes, kUnit))) return false;
+  const Fence now{stream.timeline, stream.timeline->now()};
+  if (heap.resize(block, bytes, now)) return true;
+  refill_after(block, bytes - block.bytes);
+  return heap.resize(block, bytes, now);
+}
+
+void Allocator::resize_growable(const BlockView& block, size_t bytes, const StreamRef& stream) {
+  Pool& pool = block.heap->pool();
+  stream.refuse_capture("resizing a growable block");
+  const DedicatedBlocks::Facts facts = pool.dedicated.facts_of(block);
+  if (bytes > facts.max_bytes) {
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%zu bytes exceed the block's max_bytes of %zu", bytes,
+         facts.max_bytes);
+  }
+  const Fence now{stream.timeline, stream.timeline->now()};
+  FenceSet tail_fences;
+  if (round_up(bytes, kHugePage) < facts.mapped_bytes) {
+    tail_fences = block.heap->fences_of(block);
+    tail_fences.close(stream.query_or_mark());
+  }
+  const auto missing = [&] { return excess(bytes, pool.dedicated.facts_of(block).mapped_bytes); };
+  take_dedicated({pool, bytes, Wait::device, &stream}, missing,
+                 [&] { return pool.dedicated.resize(block, bytes, now, tail_fences); });
+  pool.memory.tidy(false);
+}
+
+void Allocator::trim(ContextMemory& memory, size_t keep_bytes) {
+  for (Pool& pool : memory.pools()) {
+    release_idle(pool, 0, true);
+    const size_t cached =
+        read_stats(directory_, pool.kind(), memory.context().device()).cached_bytes;
+    release_idle(pool, excess(cached, keep_bytes), true);
+    pool.bound.on_trim();
+    pool.heaps.is_tight.set(false);
+  }
+  if (kHasAssertions) validate(memory);
+}
+
+}  // namespace gpumem::internal

@@ -1,0 +1,86 @@
+#include "heap/block_table.hpp"
+
+#include <mutex>
+#include <new>
+
+#include "base/assert.hpp"
+#include "os/os.hpp"
+
+namespace gpumem::internal {
+
+void BlockTable::add_section(Address address) {
+  if (section_of(address)) return;
+  if (address / kSectionBytes >= kSections)
+    fail(GPUMEM_ERROR_SYSTEM, "the driver gave an address above 256 TiB: %p", pointer_to(address));
+  constexpr size_t kBytes = round_up(sizeof(Section), 64 * KiB);
+  const Address pages = reserve_pages(kBytes);
+  if (!pages) throw std::bad_alloc();
+  Cleanup undo([&] { release_pages(pages, kBytes); });
+  if (!open_pages(pages, kBytes)) throw std::bad_alloc();
+  Section* absent = nullptr;
+  auto* const section = reinterpret_cast<Section*>(pointer_to(pages));
+  if (sections_[address / kSectionBytes].compare_exchange_strong(absent, section)) undo.dismiss();
+}
+
+void BlockTable::add_range(Span range, Pool& pool, Address device_begin) {
+  GPUMEM_ASSERT(range.begin % kHugePage == 0 && range.end % kHugePage == 0);
+  for (Address at = round_down(range.begin, kSectionBytes); at < range.end; at += kSectionBytes)
+    add_section(at);
+  for (Address at = range.begin; at < range.end; at += kHugePage) {
+    Section& section = *section_of(at);
+    if (device_begin != range.begin)
+      section.device_offsets[granule_of(at)] = device_begin - range.begin;
+    section.pools[granule_of(at)].store(&pool, std::memory_order_release);
+  }
+}
+
+void BlockTable::remove_range(Span range, const Pool& pool) noexcept {
+  const bool has_offset = device_address_of(range.begin) != range.begin;
+  for (Address at = range.begin; at < range.end; at += kHugePage) {
+    // After the loss of a context, the driver may have given the addresses to another pool.
+    if (pool_at(at) != &pool) continue;
+    Section& section = *section_of(at);
+    section.pools[granule_of(at)].store(nullptr, std::memory_order_relaxed);
+    if (has_offset) section.device_offsets[granule_of(at)] = 0;
+  }
+}
+
+void BlockTable::add_leaf(Address address) {
+  const std::lock_guard lock(lock_);
+  std::atomic<Leaf*>& leaf = leaf_of(*section_of(address), address);
+  if (leaf) return;
+  if (spare_leaves_.empty()) {
+    if (spare_leaves_.capacity() == leaves_.size()) spare_leaves_.reserve(2 * leaves_.size() + 1);
+    spare_leaves_.push_back(&leaves_.emplace_back());
+  }
+  leaf = spare_leaves_.back();
+  spare_leaves_.pop_back();
+}
+
+void BlockTable::forget_small_blocks(Span page) noexcept {
+  const std::lock_guard lock(lock_);
+  for (Address at = page.begin; at < page.end; at += kSlotBytes[1]) {
+    if (Leaf* const leaf = leaf_of(*section_of(at), at).exchange(nullptr))
+      spare_leaves_.push_back(leaf);
+  }
+}
+
+// The nearest block in an earlier slot of this level that could reach `address`, or null.
+Block* BlockTable::listed_before(size_t level, Address address) const {
+  const bool is_top = level + 1 == kLevels;
+  const Pool* const pool = pool_at(address);
+  for (Address at = address & ~(kSlotBytes[level] - 1); at > 0;) {
+    // A block of the top level has no largest size, but it lies within one pool's addresses.
+    if (is_top ? pool_at(at - 1) != pool : address - at >= kSlotBytes[level + 1]) return nullptr;
+    at -= kSlotBytes[level];
+    const Slot* const listed = slot(level, at);
+    if (!listed) {
+      at &= ~(kSlotBytes[1] - 1);
+    } else if (Block* const block = listed->load(std::memory_order_acquire)) {
+      return block;
+    }
+  }
+  return nullptr;
+}
+
+}  // namespace gpumem::internal

@@ -1,0 +1,75 @@
+#include "heap/cache.hpp"
+
+#include "heap/collection.hpp"
+#include "heap/survey.hpp"
+
+namespace gpumem::internal {
+namespace {
+
+bool may_be_over_limit(const Pool& pool) {
+  const Ledger& ledger = pool.source.ledger();
+  const size_t above = excess(ledger.reserved(), pool.bound.cache_limit());
+  return above > 0 && above > ledger.live();
+}
+
+// Releases the idle heap's pages until `most_bytes` are gone or `keep_bytes` are left. The caller
+// holds the growth mutex.
+void release_pages(Pool& pool, size_t most_bytes, size_t keep_bytes) {
+  Claims pages;
+  {
+    const std::lock_guard books(pool.books_mutex);
+    Survey survey(pool.idle_heap, {});
+    if (pool.idle_heap.arena().bytes() <= keep_bytes) return;
+    survey.list_largest({kAbsurdBytes});
+    const std::vector<Span> idle = idle_pages(survey.pieces(), pool.pager.space());
+    size_t idle_bytes = 0;
+    for (const Span page : idle) idle_bytes += page.bytes();
+    std::vector<Survey::Wanted> wanted;
+    size_t left = std::min(most_bytes, excess(idle_bytes, keep_bytes));
+    for (auto page = idle.begin(); left > 0; left = excess(left, page++->bytes()))
+      wanted.push_back({*page, &pages, true});
+    survey.gather(std::move(wanted));
+  }
+  pool.pager.unmap_old_addresses();
+  for (; !pages.blocks.empty(); pages.blocks.pop_back())
+    pool.pager.remove_page(pool.idle_heap, *pages.blocks.back());
+}
+
+// A caller that may not stall must not queue behind one that does.
+std::unique_lock<std::mutex> lock_growth(Pool& pool, bool may_stall) {
+  if (may_stall || pool.source.is_mapped()) return std::unique_lock(pool.growth_mutex);
+  return {pool.growth_mutex, std::try_to_lock};
+}
+
+}  // namespace
+
+std::atomic<bool> is_tidy_due{false};
+
+void check_cache(Pool& pool) noexcept {
+  if (pool.source.is_mapped() && may_be_over_limit(pool)) is_tidy_due = true;
+}
+
+void tidy(Pool& pool, bool may_stall) {
+  const bool is_over = (may_stall || pool.source.is_mapped()) && may_be_over_limit(pool);
+  if (!is_over && !pool.dedicated.may_have_unused()) return;
+  const std::unique_lock growing = lock_growth(pool, may_stall);
+  if (!growing || pool.dedicated.release_unused()) is_tidy_due = true;
+  if (!growing || !is_over) return;
+  const Backlog pending = collect_all(pool);
+  release_pages(pool, SIZE_MAX, pool.bound.cache_limit());
+  // Nobody hears when an event completes, so later calls have to look again.
+  if (pending.bytes > pending.unprovable_bytes) check_cache(pool);
+}
+
+void release_idle(Pool& pool, size_t bytes, bool may_stall) {
+  const std::unique_lock growing = lock_growth(pool, may_stall);
+  if (!growing) return;
+  pool.dedicated.release_unused();
+  if (!may_stall && !pool.source.is_mapped()) return;
+  collect_all(pool);
+  pool.pager.unmap_old_addresses();
+  release_pages(pool, bytes, 0);
+  pool.pager.remove_empty_ranges();
+}
+
+}  // namespace gpumem::internal

@@ -1,0 +1,23 @@
+// Gives idle pages back to the driver: those above the cache limit, or all that a trim asks for.
+#pragma once
+
+#include "heap/pool.hpp"
+
+namespace gpumem::internal {
+
+// Whether some pool may have memory to give back. A free that may not call CUDA only sets it, and
+// the next call that may does the work.
+extern std::atomic<bool> is_tidy_due;
+
+// Sets that if the pool's cache may be over its limit. It takes no lock, and calls no driver.
+void check_cache(Pool& pool) noexcept;
+
+// For these two, the caller holds no lock. Giving back a chunk waits for the device, so chunks stay
+// unless `may_stall`.
+
+// Applies the cache limit, and returns the dedicated pages that are no longer used.
+void tidy(Pool& pool, bool may_stall);
+// Gives back idle pages until they add up to `bytes`, and then the addresses that have none left.
+void release_idle(Pool& pool, size_t bytes, bool may_stall);
+
+}  // namespace gpumem::internal

@@ -1,0 +1,81 @@
+#include "heap/owners.hpp"
+
+#include "heap/cache.hpp"
+#include "heap/collection.hpp"
+
+namespace gpumem::internal {
+
+Owner::Owner(Pools& pools, Type type)
+    : timeline_(std::make_shared<Timeline>(
+          pools[0].clock, type == Type::capture ? Timeline::Of::graph : Timeline::Of::streams,
+          static_cast<Timeline::Listener*>(this))),
+      heaps_{{{pools[GPUMEM_KIND_DEVICE].heaps, timeline_,
+               type == Type::stream ? Heap::Role::stream_ordered : Heap::Role::proven_only},
+              {pools[GPUMEM_KIND_PINNED].heaps, timeline_, Heap::Role::proven_only},
+              {pools[GPUMEM_KIND_MANAGED].heaps, timeline_, Heap::Role::proven_only}}} {}
+
+std::shared_ptr<Timeline> Owner::timeline_if(uint64_t expected_id) {
+  const std::lock_guard lock(heaps_[0]);
+  return id() == expected_id ? timeline_ : nullptr;
+}
+
+void Owner::bind(uint64_t new_id) {
+  for (Heap& heap : heaps_) heap.change_owner(new_id);
+}
+
+bool Owner::try_to_unbind() {
+  const auto is_referred_to = [&] { return timeline_.use_count() > 1; };
+  if (is_referred_to()) return false;
+  for (Heap& heap : heaps_) {
+    std::unique_lock lock(heap);
+    if (heap.counts().live_blocks > 0) return false;
+    lock.unlock();
+    if (heap.is_listed()) collect_from(heap);
+  }
+  // Once the heaps have no id, no warm call can reach them, and nobody can copy the timeline.
+  const uint64_t old_id = id();
+  bool is_vacant = true;
+  for (Heap& heap : heaps_) is_vacant = is_vacant && heap.change_owner(Heap::kNoOwner);
+  if (!is_vacant || is_referred_to()) {
+    bind(old_id);
+    return false;
+  }
+  timeline_->restart();
+  heaps_[0].set_handle(nullptr);
+  return true;
+}
+
+void Owner::on_progress() noexcept {
+  for (Heap& heap : heaps_) heap.on_progress();
+  check_cache(heap(GPUMEM_KIND_DEVICE).pool());
+}
+
+Owners::Found Owners::find_or_add(uint64_t id, const std::function<void(Owner&)>& on_new) {
+  const std::lock_guard lock(mutex_);
+  Owner*& owner = by_id_[id];
+  if (!owner) {
+    Cleanup undo([&] { by_id_.erase(id); });
+    owner = &vacant_owner();
+    if (on_new) on_new(*owner);
+    owner->bind(id);
+    undo.dismiss();
+  }
+  return {owner, owner->timeline()};
+}
+
+// Nobody tells gpumem when a stream dies, so once there are many, new streams take unused owners.
+Owner& Owners::vacant_owner() {
+  constexpr size_t kKeptAnyway = 128;
+  constexpr size_t kExaminedPerStream = 8;
+  for (size_t i = 0; owners_.size() > kKeptAnyway && i < kExaminedPerStream; ++i) {
+    Owner& owner = owners_[next_to_examine_++ % owners_.size()];
+    const uint64_t old_id = owner.id();
+    if (!owner.try_to_unbind()) continue;
+    by_id_.erase(old_id);
+    return owner;
+  }
+  ++made_;
+  return owners_.emplace_back(pools_, type_);
+}
+
+}  // namespace gpumem::internal

@@ -1,0 +1,100 @@
+#include "heap/reclaim.hpp"
+
+#include <string>
+
+#include "driver/profiler.hpp"
+#include "heap/cache.hpp"
+#include "heap/collection.hpp"
+#include "heap/statistics.hpp"
+#include "trace/holdings.hpp"
+
+namespace gpumem::internal {
+namespace {
+
+std::string text_of(size_t bytes) { return Readable(bytes).c_str(); }
+
+// Why the cached memory could not serve.
+std::string reasons_for(const gpumem_stats_t& stats, Wait reach) {
+  const bool could_wait = reach == Wait::device;
+  const std::pair<size_t, const char*> parts[] = {
+      {stats.pending_bytes,
+       could_wait ? "held by graphs or just freed" : "awaits work that this call may not wait for"},
+      {stats.stranded_bytes, "in holes between live blocks"},
+      {stats.idle_bytes,
+       could_wait ? "idle but too little" : "idle, but it takes a wait to return"}};
+  std::string text;
+  for (const auto& [bytes, reason] : parts) {
+    if (bytes > 0) text += (text.empty() ? " (" : ", ") + text_of(bytes) + " " + reason;
+  }
+  return text.empty() ? text : text + ")";
+}
+
+}  // namespace
+
+// Memory that is in none of the pool's heaps, but takes the same room.
+void Reclaimer::release_elsewhere(const Shortage& shortage, Wait reach) {
+  for (const Step& step : steps_) step(reach);
+  const bool may_stall = reach == Wait::device;
+  directory_.for_each_memory(shortage.pool.context().device(), [&](ContextMemory& memory) {
+    Pool& pool = memory.pool(shortage.pool.kind());
+    pool.dedicated.fences_in_reach(reach).wait();
+    if (&pool == &shortage.pool) return tidy(pool, false);
+    if (may_stall && collect_all(pool).bytes > 0) memory.clock().wait_sparing_captures();
+    release_idle(pool, SIZE_MAX, may_stall);
+  });
+}
+
+// Work that is still running may free blocks from a stream callback, and the driver may find room
+// in what it gets back where gpumem's own figures show none. A failed request also leaves no cache.
+void Reclaimer::release_everything(const Shortage& shortage) {
+  if (shortage.reach == Wait::device) shortage.pool.clock.wait_sparing_captures();
+  release_elsewhere(shortage, Wait::none);
+  release_idle(shortage.pool, SIZE_MAX, shortage.reach == Wait::device);
+}
+
+void Reclaimer::run(const Shortage& shortage, const std::function<bool()>& attempt) {
+  // Callbacks that ask for retries and free nothing are given up on after this many.
+  constexpr int kFruitlessRetries = 4;
+  const ProfilerRange range("make room");
+  const Kind kind = shortage.pool.kind();
+  const int device = shortage.pool.context().device();
+  ++shortage.pool.heaps.shortages;
+  const Cleanup at_the_end([&] { --shortage.pool.heaps.shortages; });
+
+  for (int fruitless = 0; fruitless < kFruitlessRetries;) {
+    if (shortage.stream) shortage.stream->seek_proof();
+    for (const Wait reach : {Wait::none, shortage.reach}) {
+      release_elsewhere(shortage, reach);
+      if (attempt()) return;
+    }
+    const size_t live = live_bytes(directory_, kind, device);
+    if (!oom_callbacks_.ask(shortage.bytes, kind, device)) break;
+    fruitless = live_bytes(directory_, kind, device) < live ? 0 : fruitless + 1;
+  }
+  release_everything(shortage);
+  if (attempt()) return;
+  release_idle(shortage.pool, SIZE_MAX, false);
+  report(shortage);
+}
+
+void Reclaimer::report(const Shortage& shortage) {
+  constexpr const char* kKindNames[] = {"", " of pinned memory", " of managed memory"};
+  const Pool& pool = shortage.pool;
+  const int device = pool.context().device();
+  const gpumem_stats_t stats = read_stats(directory_, pool.kind(), device);
+  const bool could_fit = pool.source.could_ever_hold(shortage.bytes);
+  std::string details = could_fit ? reasons_for(stats, shortage.reach) : "";
+  if (pool.kind() != GPUMEM_KIND_PINNED)
+    details += ", " + text_of(pool.context().memory_info().free) + " free";
+  if (stats.limit_bytes != SIZE_MAX) details += ", limit " + text_of(stats.limit_bytes);
+  if (is_watched())
+    observe(event_of(trace::Type::out_of_memory, device, pool.kind(), shortage.bytes));
+  if (is_watched(kLabelWatcher))
+    details += holdings().largest_holders(pool.kind(), device, stats.live_bytes);
+  fail(GPUMEM_ERROR_OUT_OF_MEMORY, "no room for %s%s on device %d: %s live, %s cached%s; %s",
+       Readable(shortage.bytes).c_str(), kKindNames[pool.kind()], device,
+       Readable(stats.live_bytes).c_str(), Readable(stats.cached_bytes).c_str(), details.c_str(),
+       could_fit ? "free memory or ask for less" : "that can never fit");
+}
+
+}  // namespace gpumem::internal

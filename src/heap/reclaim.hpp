@@ -1,0 +1,44 @@
+// The ordered list of ways to make room, for a request that has found none.
+#pragma once
+
+#include <functional>
+
+#include "heap/directory.hpp"
+#include "heap/oom_callbacks.hpp"
+
+namespace gpumem::internal {
+
+struct Shortage {
+  Pool& pool;
+  size_t bytes;
+  Wait reach;               // the longest wait that the request may make
+  const StreamRef* stream;  // whose own work is worth proving, if any
+};
+
+// Thread-safe, and called with no lock held.
+class Reclaimer {
+ public:
+  // Frees memory that a higher layer holds, with waits of at most `reach`.
+  using Step = std::function<void(Wait reach)>;
+
+  explicit Reclaimer(Directory& directory) : directory_(directory) {}
+
+  // Before the first allocation.
+  void add_step(Step step) { steps_.push_back(std::move(step)); }
+  OomCallbacks& oom_callbacks() { return oom_callbacks_; }
+
+  // Returns once `attempt` has succeeded, and reports out of memory otherwise. The attempt itself
+  // searches the pool's heaps, and waits for the fences in its way.
+  void run(const Shortage& shortage, const std::function<bool()>& attempt);
+  [[noreturn]] void report(const Shortage& shortage);
+
+ private:
+  void release_elsewhere(const Shortage& shortage, Wait reach);
+  void release_everything(const Shortage& shortage);
+
+  Directory& directory_;
+  std::vector<Step> steps_;
+  OomCallbacks oom_callbacks_;
+};
+
+}  // namespace gpumem::internal

@@ -1,0 +1,108 @@
+#include "os/thread_pool.hpp"
+
+#include <algorithm>
+
+#include "base/spin_lock.hpp"
+#include "os/os.hpp"
+
+namespace gpumem::internal {
+namespace {
+
+class PageToucher final : public Job {
+ public:
+  PageToucher(Address pages, size_t bytes) : next_(pages), end_(pages + bytes) {}
+
+  bool help() noexcept override {
+    const Address start = next_.fetch_add(kHugePage);
+    if (start >= end_) return false;
+    for (Address page = start; page < std::min(start + kHugePage, end_); page += 4 * KiB) {
+      *static_cast<volatile char*>(pointer_to(page)) = 0;
+    }
+    return true;
+  }
+
+ private:
+  std::atomic<Address> next_;
+  const Address end_;
+};
+
+}  // namespace
+
+ThreadPool::Offer::Offer(ThreadPool& threads, Job& job) noexcept {
+  for (Seat& seat : threads.seats_) {
+    if (seat.taken.exchange(true)) continue;
+    seat.job = &job;
+    seat_ = &seat;
+    return;
+  }
+}
+
+ThreadPool::Offer::~Offer() {
+  if (!seat_) return;
+  seat_->job = nullptr;
+  for (Backoff backoff; seat_->visitors != 0;) backoff.wait();
+  seat_->taken = false;
+}
+
+void ThreadPool::wake(unsigned workers) noexcept {
+  workers = std::min(workers, most_workers_);
+  if (awake_.load(std::memory_order_relaxed) >= workers) return;
+  wanted_ = workers;
+  wake_one();
+}
+
+void ThreadPool::wake_one() noexcept {
+  std::unique_lock lock(mutex_);
+  if (awake_ >= wanted_) return;
+  ++awake_;
+  const bool has_sleeper = asleep_ > 0;
+  if (has_sleeper) {
+    --asleep_;
+    ++summoned_;
+  }
+  lock.unlock();
+  if (has_sleeper) {
+    wake_up_.notify_one();
+  } else if (!start_thread("gpumem-copy", [this] { work(); })) {
+    --awake_;
+  }
+}
+
+void ThreadPool::work() noexcept {
+  using Clock = std::chrono::steady_clock;
+  for (;;) {
+    // Workers wake each other, so that the caller can get on with its copy.
+    wake_one();
+    wake_one();
+    for (auto last_piece = Clock::now(); Clock::now() - last_piece < kLinger; relax_cpu()) {
+      if (visit_seats()) last_piece = Clock::now();
+    }
+    std::unique_lock lock(mutex_);
+    --awake_;
+    ++asleep_;
+    wanted_ = 0;
+    wake_up_.wait(lock, [this] { return summoned_ > 0; });
+    --summoned_;
+  }
+}
+
+bool ThreadPool::visit_seats() noexcept {
+  bool helped = false;
+  for (Seat& seat : seats_) {
+    if (!seat.job.load(std::memory_order_relaxed)) continue;
+    ++seat.visitors;
+    for (Job* job = nullptr; (job = seat.job) && job->help();) helped = true;
+    --seat.visitors;
+  }
+  return helped;
+}
+
+void ThreadPool::touch_pages(Address pages, size_t bytes) noexcept {
+  PageToucher toucher(pages, bytes);
+  const Offer offer(*this, toucher);
+  wake(static_cast<unsigned>(std::min<size_t>(bytes / (4 * kHugePage), most_workers_)));
+  while (toucher.help()) {
+  }
+}
+
+}  // namespace gpumem::internal
