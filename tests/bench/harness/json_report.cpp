@@ -10,6 +10,11 @@ using Json = nlohmann::ordered_json;
 
 Json or_null(const std::optional<double>& value) { return value ? Json(*value) : Json(); }
 
+const char* unit_name(Unit unit) {
+  if (unit == Unit::kCount) return "count";
+  return unit == Unit::kNanoseconds ? "ns" : "bytes";
+}
+
 Json row_json(const Result& result) {
   const Row& row = *result.row;
   Json json;
@@ -20,11 +25,12 @@ Json row_json(const Result& result) {
   json["target"]["bound"] = row.target.bound;
   json["target"]["slack"] = row.target.slack;
   json["baseline"] = result.baseline;
-  json["unit"] = row.unit == Unit::kNanoseconds ? "ns" : "bytes";
+  json["unit"] = unit_name(row.unit);
   json["figures"] = Json::object();
   for (const Figure& figure : result.figures) {
     json["figures"][figure.contender] = or_null(figure.value);
     if (figure.samples != 0) json["samples"][figure.contender] = figure.samples;
+    if (!figure.remark.empty()) json["remarks"][figure.contender] = figure.remark;
     if (figure.p99) json["p99"][figure.contender] = *figure.p99;
     if (figure.reserved_per_live) {
       json["reserved_per_live"][figure.contender] = *figure.reserved_per_live;

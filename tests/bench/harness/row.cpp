@@ -8,8 +8,8 @@ namespace bench {
 namespace {
 
 bool counts_as_baseline(const Target& target, const Figure& figure) {
-  return target.against.empty() ||
-         std::count(target.against.begin(), target.against.end(), figure.contender) != 0;
+  if (target.against.empty()) return figure.contender != kEarlier;
+  return std::count(target.against.begin(), target.against.end(), figure.contender) != 0;
 }
 
 void judge(const Target& target, Result& result) {
@@ -27,11 +27,11 @@ void judge(const Target& target, Result& result) {
   if (!best) return;
 
   const bool is_speed_up = target.kind == Target::Kind::kSpeedUp;
-  result.ratio = is_speed_up ? *best / own : own / *best;
+  // A ceiling of zero, as on refusals, has a verdict but no ratio.
+  if (*best != 0) result.ratio = is_speed_up ? *best / own : own / *best;
   // The absent peer might have been the best, so the ratio stands without a verdict.
   if (!result.note.empty()) return;
-  const bool within_bound =
-      is_speed_up ? *result.ratio >= target.bound : *result.ratio <= target.bound;
+  const bool within_bound = is_speed_up ? *best >= target.bound * own : own <= target.bound * *best;
   const bool within_slack = target.slack > 0 && own - *best <= target.slack;
   result.verdict = within_bound || within_slack ? Verdict::kMet : Verdict::kMissed;
 }

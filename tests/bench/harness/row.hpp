@@ -19,10 +19,14 @@ struct Figure {
   std::optional<double> p99 = {};
   std::optional<double> reserved_per_live = {};  // Peak over peak.
   size_t samples = 0;
+  std::string remark = {};  // Why the value is missing or incomplete.
 };
 
 // The first is gpumem's.
 using Figures = std::vector<Figure>;
+
+// The name of the release that --baseline loads. It is no peer: a target must name it to face it.
+constexpr const char* kEarlier = "earlier gpumem";
 
 struct Target {
   enum class Kind { kSpeedUp, kCeiling };
@@ -42,7 +46,7 @@ inline Target ceiling(double bound, std::vector<std::string> against = {}) {
   return {Target::Kind::kCeiling, bound, std::move(against), 0};
 }
 
-enum class Unit { kNanoseconds, kBytes };
+enum class Unit { kNanoseconds, kBytes, kCount };
 
 struct Row {
   std::string name;

@@ -18,6 +18,7 @@ std::string number(double value) {
 }
 
 std::string quantity(double value, Unit unit) {
+  if (unit == Unit::kCount) return std::to_string(static_cast<size_t>(value));
   using Names = std::array<const char*, 4>;
   const bool is_time = unit == Unit::kNanoseconds;
   const Names names = is_time ? Names{"ns", "us", "ms", "s"} : Names{"B", "KiB", "MiB", "GiB"};
@@ -29,7 +30,8 @@ std::string quantity(double value, Unit unit) {
 
 std::string figure_text(const Figure& figure, const Result& result) {
   std::string text = (figure.contender == result.baseline ? "*" : "") + figure.contender + " ";
-  if (!figure.value) return text + "not run";
+  const std::string remark = figure.remark.empty() ? "" : " (" + figure.remark + ")";
+  if (!figure.value) return text + "not run" + remark;
   text += quantity(*figure.value, result.row->unit);
   if (result.row->bytes_moved >= MiB) {
     text += " " + number(static_cast<double>(result.row->bytes_moved) / *figure.value) + "GB/s";
@@ -37,7 +39,7 @@ std::string figure_text(const Figure& figure, const Result& result) {
   if (figure.samples != 0) text += " n " + std::to_string(figure.samples);
   if (figure.p99) text += " p99 " + quantity(*figure.p99, result.row->unit);
   if (figure.reserved_per_live) text += " mem " + number(*figure.reserved_per_live);
-  return text;
+  return text + remark;
 }
 
 std::string columns(const std::string& name, const std::string& ratio, const std::string& target,
