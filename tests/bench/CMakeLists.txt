@@ -15,6 +15,7 @@ add_executable(gpumem_bench
   harness/timing.cpp
   peers/allocators.cpp
   peers/cub_allocator.cu
+  peers/gpumem_allocators.cpp
   peers/module_loader.cpp
   rows/allocation.cpp
   rows/batches.cpp
@@ -27,6 +28,7 @@ add_executable(gpumem_bench
   rows/workloads.cpp
   support/device.cpp
   support/host_arena.cpp
+  support/library.cpp
   support/transfer.cpp
   support/verify.cpp
   support/verify_kernels.cu
@@ -42,5 +44,8 @@ target_link_libraries(gpumem_bench PRIVATE
   gpumem::gpumem CUDA::cudart_static CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads
   ${CMAKE_DL_LIBS})
 gpumem_warnings(gpumem_bench)
+# Otherwise the program gets its own copy of variables such as `environ`, and the library that
+# --baseline loads with RTLD_DEEPBIND would see the original, which is then never filled in.
+gpumem_host_flags(gpumem_bench -fPIC)
 
 add_subdirectory(peers/modules)

@@ -8,6 +8,7 @@
 #include "harness/timing.hpp"
 #include "rows/rows.hpp"
 #include "support/device.hpp"
+#include "support/library.hpp"
 
 namespace bench {
 namespace {
@@ -30,6 +31,10 @@ constexpr const char* kMethod = R"(Method:
   same kernels and waits. "n" counts the samples, "p99" is their 99th
   percentile, and "mem" is peak reserved over peak live bytes.
 
+  The library of --baseline is loaded beside the one under test, and shown as
+  "earlier gpumem". It never counts as a peer. The rows "baseline/..." hold each
+  workload to its speed, and are "not run" without it.
+
   RMM and PyTorch take part if their modules lie beside this program. To build
   those, set the CMake variable GPUMEM_BENCH_SITE_PACKAGES to a folder where pip
   has put librmm-cu13 (26.10) or torch. A row that needs an absent peer is "not
@@ -41,11 +46,13 @@ with no GPU.)";
 struct Options {
   std::string filter;
   std::string json_path;
+  std::string baseline_path;
   double effort = 1;
   bool slow = false;
   bool list = false;
   bool misses_only = false;
   bool first_call = false;
+  bool first_gibibyte = false;
 };
 
 Rows chosen_rows(const Options& options) {
@@ -58,6 +65,7 @@ Rows chosen_rows(const Options& options) {
   add_start_up_rows(rows);
   add_overlap_rows(rows);
   add_workload_rows(rows);
+  add_baseline_rows(rows);
   add_inspection_rows(rows);
 
   const std::regex filter(options.filter);
@@ -82,10 +90,8 @@ int run_rows(const Rows& rows, const Options& options, const std::string& comman
   std::cout << machine.front().second << '\n' << table_header() << std::endl;
   int exit_status = 0;
   for (const Row& row : rows) {
-    if (results.empty() || group_of(row) != group_of(*results.back().row)) {
-      save();  // A bad path shows at once, and a run that is cut short keeps its finished groups.
-      start_afresh();
-    }
+    save();  // A bad path shows at once, and a run that is cut short keeps its finished rows.
+    if (results.empty() || group_of(row) != group_of(*results.back().row)) start_afresh();
     const Result& result = results.emplace_back(run(row));
     if (result.verdict == Verdict::kFailed) exit_status = 1;
     if (result.verdict != Verdict::kMet || !options.misses_only) {
@@ -105,12 +111,20 @@ int run_command(int argc, char** argv) {
   app.add_option("-j,--json", options.json_path, "Also write the results to this file");
   app.add_option("-e,--effort", options.effort, "Multiply the rounds, for steadier figures")
       ->check(CLI::Range(0.1, 1000.0));
+  app.add_option("-b,--baseline", options.baseline_path, "Also measure this earlier libgpumem.so")
+      ->check(CLI::ExistingFile);
   app.add_flag("-s,--slow", options.slow, "Include the largest cases, which take minutes");
   app.add_flag("-l,--list", options.list, "List the rows and their targets; needs no GPU");
   app.add_flag("-m,--misses", options.misses_only, "Print only the rows that were not met");
   app.add_flag(kFirstCallFlag, options.first_call)->group("");
+  app.add_flag(kFirstGibibyteFlag, options.first_gibibyte)->group("");
   CLI11_PARSE(app, argc, argv);
 
+  if (!options.baseline_path.empty()) load_earlier_library(options.baseline_path);
+  if (options.first_gibibyte) {
+    print_first_gibibyte_ns();
+    return 0;
+  }
   if (options.first_call) {
     print_first_call_ns();
     return 0;

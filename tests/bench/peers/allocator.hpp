@@ -5,8 +5,24 @@
 
 #include <cstddef>
 #include <optional>
+#include <stdexcept>
 
 namespace bench {
+
+// What an allocator throws when it finds no room for a request.
+struct Refused : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// The bytes that an allocator has from the driver.
+struct Reserved {
+  size_t now;
+  size_t peak;
+};
+
+inline double ratio(size_t bytes, size_t other_bytes) {
+  return static_cast<double>(bytes) / static_cast<double>(other_bytes);
+}
 
 // Thread-safe. Errors are exceptions.
 class Allocator {
@@ -19,11 +35,23 @@ class Allocator {
   virtual void* allocate(size_t bytes, cudaStream_t stream) = 0;
   virtual void release(void* ptr, size_t bytes, cudaStream_t stream) = 0;
 
+  // Waits for `stream`, by the allocator's own call if it has one.
+  virtual void wait(cudaStream_t stream) {
+    const cudaError_t error = cudaStreamSynchronize(stream);
+    if (error != cudaSuccess) throw std::runtime_error(cudaGetErrorString(error));
+  }
+
+  // Returns cached memory to the driver, if the allocator has a way to.
+  virtual void trim() {}
+
+  // Empty for an allocator that cannot tell, or that was given its memory beforehand.
+  virtual std::optional<Reserved> reserved() const { return std::nullopt; }
+
   // Peak reserved bytes over peak live bytes, from an allocator that can tell.
   virtual std::optional<double> reserved_per_live() const { return std::nullopt; }
 };
 
-// The one export of a peer module. The caller owns the result.
-extern "C" Allocator* gpumem_bench_make_allocator(const char* variant);
+// The one export of a peer module. The module says what `bytes` sets. The caller owns the result.
+extern "C" Allocator* gpumem_bench_make_allocator(const char* variant, size_t bytes);
 
 }  // namespace bench

@@ -1,56 +1,12 @@
 #include "peers/allocators.hpp"
 
-#include <gpumem/limit.h>
-
 #include <cstdint>
 
+#include "harness/units.hpp"
 #include "support/device.hpp"
 
 namespace bench {
 namespace {
-
-double ratio(uint64_t reserved, uint64_t live) {
-  return static_cast<double>(reserved) / static_cast<double>(live);
-}
-
-class GpumemAllocator : public Allocator {
- public:
-  void* allocate(size_t bytes, cudaStream_t stream) final {
-    void* ptr = nullptr;
-    check(gpumem_malloc(&ptr, bytes, stream));
-    return ptr;
-  }
-  void release(void* ptr, size_t, cudaStream_t stream) override { check(gpumem_free(ptr, stream)); }
-
-  std::optional<double> reserved_per_live() const final {
-    const gpumem_stats_t stats = device_stats();
-    return ratio(stats.peak_reserved_bytes, stats.peak_live_bytes);
-  }
-};
-
-class DeferringAllocator final : public GpumemAllocator {
- public:
-  void release(void* ptr, size_t, cudaStream_t) override { check(gpumem_free_deferred(ptr)); }
-};
-
-class LimitedAllocator final : public GpumemAllocator {
- public:
-  explicit LimitedAllocator(Limit limit) : limit_(std::move(limit)) {
-    check(gpumem_set_limit(0, limit_.bytes));
-    check(gpumem_add_oom_callback(make_room, &limit_));
-  }
-  ~LimitedAllocator() override {
-    gpumem_remove_oom_callback(make_room, &limit_);
-    gpumem_set_limit(0, 0);
-  }
-
- private:
-  static int make_room(size_t, gpumem_kind_t, int, void* limit) {
-    return static_cast<Limit*>(limit)->make_room() ? 1 : 0;
-  }
-
-  Limit limit_;
-};
 
 class BlockingAllocator final : public Allocator {
  public:
@@ -91,38 +47,39 @@ class PoolAllocator final : public Allocator {
       const cudaError_t error = cudaMallocFromPoolAsync(&ptr, bytes, pool_, stream);
       if (error == cudaSuccess) return ptr;
       cudaGetLastError();  // Or the check of the next launch would find it.
-      if (error != cudaErrorMemoryAllocation || limit_.bytes == 0 || !limit_.make_room()) {
-        check(error);
-      }
+      if (error != cudaErrorMemoryAllocation) check(error);
+      if (!limit_.make_room || !limit_.make_room()) throw Refused(cudaGetErrorString(error));
     }
   }
   void release(void* ptr, size_t, cudaStream_t stream) override {
     check(cudaFreeAsync(ptr, stream));
   }
 
+  void trim() override {
+    check(cudaDeviceSynchronize());
+    check(cudaMemPoolTrimTo(pool_, 0));
+  }
+
+  std::optional<Reserved> reserved() const override {
+    return Reserved{figure(cudaMemPoolAttrReservedMemCurrent),
+                    figure(cudaMemPoolAttrReservedMemHigh)};
+  }
   std::optional<double> reserved_per_live() const override {
-    uint64_t reserved = 0;
-    uint64_t live = 0;
-    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrReservedMemHigh, &reserved));
-    check(cudaMemPoolGetAttribute(pool_, cudaMemPoolAttrUsedMemHigh, &live));
-    return ratio(reserved, live);
+    return ratio(figure(cudaMemPoolAttrReservedMemHigh), figure(cudaMemPoolAttrUsedMemHigh));
   }
 
  private:
+  uint64_t figure(cudaMemPoolAttr attribute) const {
+    uint64_t value = 0;
+    check(cudaMemPoolGetAttribute(pool_, attribute, &value));
+    return value;
+  }
+
   Limit limit_;
   cudaMemPool_t pool_ = nullptr;
 };
 
 }  // namespace
-
-std::unique_ptr<Allocator> make_gpumem_allocator(const Limit& limit) {
-  if (limit.bytes != 0) return std::make_unique<LimitedAllocator>(limit);
-  return std::make_unique<GpumemAllocator>();
-}
-
-std::unique_ptr<Allocator> make_deferring_allocator() {
-  return std::make_unique<DeferringAllocator>();
-}
 
 std::unique_ptr<Allocator> make_blocking_allocator() {
   return std::make_unique<BlockingAllocator>();
@@ -132,16 +89,16 @@ std::unique_ptr<Allocator> make_keep_all_allocator(const Limit& limit) {
   return std::make_unique<PoolAllocator>(UINT64_MAX, limit);
 }
 
-std::vector<NamedAllocator> with_peers(std::unique_ptr<Allocator> own) {
-  std::vector<NamedAllocator> all;
-  all.push_back({"gpumem", std::move(own)});
+std::vector<NamedAllocator> with_peers(Calls calls) {
+  constexpr size_t kRmmBytes = 4 * GiB;  // Room for the largest row that uses this list.
+  std::vector<NamedAllocator> all = gpumem_allocators(calls);
   all.push_back({kBlocking, make_blocking_allocator()});
   all.push_back({"cudaMallocAsync", std::make_unique<PoolAllocator>(0, Limit{})});
   all.push_back({kKeepAll, make_keep_all_allocator()});
   all.push_back({"CUB", make_cub_allocator()});
   all.push_back({"PyTorch", load_allocator("torch", "caching")});
   for (const char* variant : {"pool", "binning", "arena"}) {
-    all.push_back({std::string("RMM ") + variant, load_allocator("rmm", variant)});
+    all.push_back({std::string("RMM ") + variant, load_allocator("rmm", variant, kRmmBytes)});
   }
   return all;
 }

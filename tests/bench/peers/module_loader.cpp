@@ -8,7 +8,8 @@
 
 namespace bench {
 
-std::unique_ptr<Allocator> load_allocator(const std::string& module, const char* variant) {
+std::unique_ptr<Allocator> load_allocator(const std::string& module, const char* variant,
+                                          size_t bytes) {
   const std::filesystem::path path = std::filesystem::read_symlink("/proc/self/exe")
                                          .replace_filename("gpumem_bench_" + module + ".so");
   if (!std::filesystem::exists(path)) return nullptr;
@@ -17,7 +18,7 @@ std::unique_ptr<Allocator> load_allocator(const std::string& module, const char*
   void* entry = library != nullptr ? dlsym(library, "gpumem_bench_make_allocator") : nullptr;
   if (entry == nullptr) throw std::runtime_error(dlerror());
   const auto make = reinterpret_cast<decltype(&gpumem_bench_make_allocator)>(entry);
-  return std::unique_ptr<Allocator>(make(variant));
+  return std::unique_ptr<Allocator>(make(variant, bytes));
 }
 
 }  // namespace bench

@@ -108,10 +108,25 @@ double pair_round(Allocator& allocator, size_t threads) {
   return std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(threads);
 }
 
-Figures pairs(std::unique_ptr<Allocator> own, size_t threads) {
-  return compare(with_peers(std::move(own)), [&](Allocator& allocator) -> Round {
+Figures pairs(const std::vector<NamedAllocator>& allocators, size_t threads = 1) {
+  return compare(allocators, [&](Allocator& allocator) -> Round {
     return [&] { return pair_round(allocator, threads); };
   });
+}
+
+// gpumem called through `calls`, against one other allocator.
+Figures pairs_against(Calls calls, const char* name, std::unique_ptr<Allocator> other) {
+  std::vector<NamedAllocator> allocators = gpumem_allocators(calls);
+  allocators.push_back({name, std::move(other)});
+  return pairs(allocators);
+}
+
+Figures request_pairs(Calls calls) {
+  return pairs_against(calls, "gpumem_malloc", make_gpumem_allocator());
+}
+
+Figures any_stream_pairs() {
+  return pairs_against(Calls::kAnyStream, kBlocking, make_blocking_allocator());
 }
 
 // Allocates six buffers of 1 MiB, frees them all and waits for the stream.
@@ -126,7 +141,7 @@ double frame_round(Allocator& allocator) {
 }
 
 Figures frames() {
-  return compare(with_peers(make_gpumem_allocator()), [](Allocator& allocator) -> Round {
+  return compare(with_peers(), [](Allocator& allocator) -> Round {
     return [&] { return frame_round(allocator); };
   });
 }
@@ -137,7 +152,7 @@ Round churn_round(Churn& churn) {
 }
 
 Figures churns() {
-  const auto allocators = with_peers(make_gpumem_allocator());
+  const auto allocators = with_peers();
   need_device_memory(16 * GiB);
   std::deque<Churn> sets;
   Figures figures = compare(allocators, [&](Allocator& allocator) {
@@ -172,18 +187,25 @@ Figures churn_scaling() {
 }  // namespace
 
 void add_allocation_rows(Rows& rows) {
-  const auto pair = shared([] { return pairs(make_gpumem_allocator(), 1); });
+  const auto pair = shared([] { return pairs(with_peers()); });
   const auto churn = shared(churns);
-  const auto threads = shared([] { return pairs(make_gpumem_allocator(), kThreads); });
+  const auto threads = shared([] { return pairs(with_peers(), kThreads); });
   rows.push_back({"alloc/pair", speed_up(3, {kKeepAll}), pair});
   rows.push_back({"alloc/churn", speed_up(10, {kKeepAll}), churn});
   rows.push_back({"alloc/threads", speed_up(50, {kKeepAll}), threads});
   rows.push_back({"alloc/frame", speed_up(10, {kKeepAll}), frames});
-  rows.push_back({"alloc/best-peer/pair", speed_up(1), pair});
-  rows.push_back({"alloc/best-peer/churn", speed_up(1.5), churn});
-  rows.push_back({"alloc/best-peer/threads", speed_up(15), threads});
+  rows.push_back({"alloc/best-peer/pair", speed_up(2), pair});
+  rows.push_back({"alloc/best-peer/churn", speed_up(2.5), churn});
+  rows.push_back({"alloc/best-peer/threads", speed_up(25), threads});
   rows.push_back({"alloc/best-peer/deferred-pair", speed_up(1.3),
-                  [] { return pairs(make_deferring_allocator(), 1); }});
+                  [] { return pairs(with_peers(Calls::kDeferredFree)); }});
+  rows.push_back({"alloc/best-peer/own-stream-pair", speed_up(3),
+                  [] { return pairs(with_peers(Calls::kOwnStream)); }});
+  rows.push_back(
+      {"alloc/request/plain", ceiling(1.3), [] { return request_pairs(Calls::kRequest); }});
+  rows.push_back(
+      {"alloc/request/torch", ceiling(1.3), [] { return request_pairs(Calls::kTorchRequest); }});
+  rows.push_back({"alloc/any-stream-pair", speed_up(1), any_stream_pairs});
   rows.push_back({"alloc/churn-memory", ceiling(1.25), churn_memory, Unit::kBytes});
   rows.push_back({"alloc/churn-scaling", ceiling(2), churn_scaling});
 }

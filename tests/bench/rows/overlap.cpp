@@ -27,7 +27,7 @@ double launch_on_streams(Allocator& allocator, uint32_t streams) {
 }
 
 Figures overlap() {
-  const std::vector<NamedAllocator> allocators = with_peers(make_gpumem_allocator());
+  const std::vector<NamedAllocator> allocators = with_peers();
   std::vector<Contender> contenders;
   for (const NamedAllocator& entry : allocators) {
     contenders.push_back({entry.name, nullptr});

@@ -13,10 +13,13 @@ void add_footprint_rows(Rows& rows);
 void add_start_up_rows(Rows& rows);
 void add_overlap_rows(Rows& rows);
 void add_workload_rows(Rows& rows);
+void add_baseline_rows(Rows& rows);
 void add_inspection_rows(Rows& rows);
 
-// The start-up row runs this program with this flag, which calls print_first_call_ns().
+// The start-up rows run this program with one of these flags, which call the function below them.
 constexpr const char* kFirstCallFlag = "--first-call";
 void print_first_call_ns();
+constexpr const char* kFirstGibibyteFlag = "--first-gibibyte";
+void print_first_gibibyte_ns();  // Of the earlier release, if one is loaded.
 
 }  // namespace bench

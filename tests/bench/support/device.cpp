@@ -5,6 +5,7 @@
 #include <thread>
 
 #include "harness/units.hpp"
+#include "support/library.hpp"
 
 namespace bench {
 namespace {
@@ -13,14 +14,12 @@ std::string cuda_version(int version) {
   return std::to_string(version / 1000) + "." + std::to_string(version % 1000 / 10);
 }
 
-size_t free_device_bytes() {
-  size_t free_bytes = 0;
-  size_t total_bytes = 0;
-  check(cudaMemGetInfo(&free_bytes, &total_bytes));
-  return free_bytes;
-}
-
 }  // namespace
+
+Stream::~Stream() {
+  for (const Library& library : libraries()) library.api->gpumem_stream_detach(handle_);
+  cudaStreamDestroy(handle_);
+}
 
 const Stream& thread_stream(size_t thread) {
   // Never destroyed: CUDA may not be called after main.
@@ -39,16 +38,20 @@ Block::Block(size_t bytes, cudaStream_t stream, gpumem_kind_t kind, size_t max_b
   check(gpumem_malloc_ex(&ptr_, &request));
 }
 
-gpumem_stats_t device_stats() {
-  gpumem_stats_t stats{};
-  stats.struct_size = sizeof stats;
-  check(gpumem_get_stats(&stats, GPUMEM_KIND_DEVICE, 0));
-  return stats;
+gpumem_stats_t device_stats() { return tested_library().device_stats(); }
+
+size_t free_device_bytes() {
+  size_t free_bytes = 0;
+  size_t total_bytes = 0;
+  check(cudaMemGetInfo(&free_bytes, &total_bytes));
+  return free_bytes;
 }
 
 void start_afresh() {
-  check(gpumem_trim(0, 0));
-  check(gpumem_reset_peaks(0));
+  for (const Library& library : libraries()) {
+    library.check(library.api->gpumem_trim(0, 0));
+    library.check(library.api->gpumem_reset_peaks(0));
+  }
 }
 
 void need_device_memory(size_t bytes) {
@@ -77,8 +80,8 @@ Facts open_device() {
   device.struct_size = sizeof device;
   check(gpumem_get_device_properties(&device, 0));
   require(std::string(device.backend) == "cuda", "needs gpumem's cuda back end");
-  check(gpumem_init(0));
-  return {
+  init_libraries();
+  Facts facts{
       {"gpu", device.name},
       {"gpu_memory", std::to_string(device.total_bytes / MiB) + " MiB"},
       {"driver", system_fact("/proc/driver/nvidia/version", "NVRM version")},
@@ -90,8 +93,11 @@ Facts open_device() {
       {"host_memory", system_fact("/proc/meminfo", "MemTotal")},
       {"huge_pages", system_fact("/sys/kernel/mm/transparent_hugepage/enabled", "")},
       {"kernel", system_fact("/proc/sys/kernel/osrelease", "")},
-      {"gpumem", std::to_string(gpumem_version())},
   };
+  for (const Library& library : libraries()) {
+    facts.emplace_back(library.name, std::to_string(library.api->gpumem_version()));
+  }
+  return facts;
 }
 
 }  // namespace bench

@@ -30,10 +30,7 @@ class Stream {
   Stream() { check(cudaStreamCreateWithFlags(&handle_, cudaStreamNonBlocking)); }
   Stream(const Stream&) = delete;
   Stream& operator=(const Stream&) = delete;
-  ~Stream() {
-    gpumem_stream_detach(handle_);
-    cudaStreamDestroy(handle_);
-  }
+  ~Stream();
 
   operator cudaStream_t() const { return handle_; }
   void wait() const { check(cudaStreamSynchronize(handle_)); }
@@ -65,8 +62,9 @@ class Block {
 };
 
 gpumem_stats_t device_stats();
+size_t free_device_bytes();
 
-// Empties gpumem's caches and resets its peaks, so that earlier rows leave no mark.
+// Empties each library's caches and resets its peaks, so that earlier rows leave no mark.
 void start_afresh();
 
 // Throws NotRun unless the device can still give `bytes`.

@@ -135,9 +135,9 @@ void Lidar::query(const Frame& frame) {
   read_back(answer);
 }
 
-Figures lidar() {
+Figures lidar(Rivals rivals) {
   constexpr size_t kFramesPerTurn = 50;
-  const std::vector<MemoryApi> apis = all_apis();
+  const std::vector<MemoryApi> apis = all_apis(rivals);
   std::deque<Lidar> lidars;
   for (const MemoryApi& api : apis) {
     lidars.emplace_back(api, [](Frame frame) { frame.free_on(nullptr); });

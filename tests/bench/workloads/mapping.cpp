@@ -15,6 +15,7 @@ using namespace std::chrono_literals;
 
 constexpr size_t kSubmaps = 2000;
 constexpr size_t kSubmapsPerTurn = 100;
+constexpr size_t kWholeMapBytes = 12 * GiB;  // 8.8 GiB are live; the rest is for the allocator.
 
 struct Submap {
   Frame frame;
@@ -177,16 +178,14 @@ class Program {
 
 }  // namespace
 
-MappingFigures mapping(size_t limit_bytes) {
-  start_afresh();
-  need_device_memory(limit_bytes == 0 ? 36 * GiB : 2 * limit_bytes);
+MappingFigures mapping(Rivals rivals, size_t limit_bytes) {
   std::array<Atlas, 3> atlases;
-  const auto limit = [&](size_t i) {
+  const auto limit_of = [&](size_t i) {
     return Limit{limit_bytes, [&atlases, i] { return atlases[i].evict_oldest(); }};
   };
-  // cudaMalloc has no limit to set.
   const std::vector<MemoryApi> apis =
-      limit_bytes == 0 ? all_apis() : std::vector{gpumem_api(limit(0)), keep_all_api(limit(1))};
+      limit_bytes == 0 ? all_apis(rivals) : all_apis(rivals, limit_of);
+  need_device_memory(apis.size() * (limit_bytes == 0 ? kWholeMapBytes : limit_bytes));
   std::deque<Program> programs;
   for (size_t i = 0; i < apis.size(); ++i) programs.emplace_back(apis[i], atlases[i]);
 
@@ -199,6 +198,16 @@ MappingFigures mapping(size_t limit_bytes) {
   }
   figures.peak_reserved_bytes = device_stats().peak_reserved_bytes;
   return figures;
+}
+
+void map_alone(const MemoryApi& api, const std::function<bool()>& has_time) {
+  need_device_memory(kWholeMapBytes);
+  Atlas atlas;
+  Program program(api, atlas);
+  for (size_t submaps = 0; submaps < kSubmaps && has_time(); submaps += kSubmapsPerTurn) {
+    program.turn();
+    verify_relays();
+  }
 }
 
 }  // namespace bench

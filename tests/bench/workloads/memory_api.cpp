@@ -4,10 +4,9 @@
 #include "workloads/kernels.hpp"
 
 namespace bench {
-namespace {
 
 // Blocking CUDA gets these copies too: cudaMemcpy would only add waits, on another stream.
-MemoryApi cuda_api(const char* name, std::unique_ptr<Allocator> allocator) {
+MemoryApi cuda_api(const std::string& name, std::shared_ptr<Allocator> allocator) {
   return {name,
           std::move(allocator),
           [](void* dst, const void* src, size_t bytes, cudaStream_t stream) {
@@ -27,35 +26,46 @@ MemoryApi cuda_api(const char* name, std::unique_ptr<Allocator> allocator) {
           }};
 }
 
-}  // namespace
-
-MemoryApi gpumem_api(const Limit& limit) {
-  return {"gpumem",
-          make_gpumem_allocator(limit),
-          [](void* dst, const void* src, size_t bytes, cudaStream_t stream) {
-            check(gpumem_h2d_async(dst, src, bytes, stream));
+MemoryApi gpumem_api(const Library& library, std::shared_ptr<Allocator> allocator) {
+  return {library.name,
+          std::move(allocator),
+          [&library](void* dst, const void* src, size_t bytes, cudaStream_t stream) {
+            library.check(library.api->gpumem_h2d_async(dst, src, bytes, stream));
           },
-          [](void* dst, const void* src, size_t bytes, cudaStream_t stream) {
-            check(gpumem_d2h(dst, src, bytes, stream));
+          [&library](void* dst, const void* src, size_t bytes, cudaStream_t stream) {
+            library.check(library.api->gpumem_d2h(dst, src, bytes, stream));
           },
-          [](void* dst, size_t bytes, cudaStream_t stream) {
-            check(gpumem_memset_async(dst, 0, bytes, stream));
+          [&library](void* dst, size_t bytes, cudaStream_t stream) {
+            library.check(library.api->gpumem_memset_async(dst, 0, bytes, stream));
           },
-          [] {
+          [&library] {
             size_t free_bytes = 0;
             size_t total_bytes = 0;
-            check(gpumem_mem_get_info(&free_bytes, &total_bytes));
-            device_stats();
+            library.check(library.api->gpumem_mem_get_info(&free_bytes, &total_bytes));
+            library.device_stats();
           }};
 }
 
-MemoryApi keep_all_api(const Limit& limit) {
-  return cuda_api(kKeepAll, make_keep_all_allocator(limit));
-}
-
-std::vector<MemoryApi> all_apis() {
+std::vector<MemoryApi> all_apis(Rivals rivals, const std::function<Limit(size_t)>& limit_of) {
+  if (rivals == Rivals::kEarlierRelease && libraries().size() == 1) {
+    throw NotRun("needs --baseline");
+  }
   start_afresh();
-  return {gpumem_api(), cuda_api(kBlocking, make_blocking_allocator()), keep_all_api()};
+  std::vector<MemoryApi> apis;
+  const auto next_limit = [&] { return limit_of ? limit_of(apis.size()) : Limit{}; };
+  const auto add = [&](const Library& library) {
+    apis.push_back(
+        gpumem_api(library, make_gpumem_allocator(library, Calls::kPlain, next_limit())));
+  };
+  add(tested_library());
+  if (rivals == Rivals::kEarlierRelease) {
+    add(libraries().back());
+    return apis;
+  }
+  // cudaMalloc has no limit to set.
+  if (!limit_of) apis.push_back(cuda_api(kBlocking, make_blocking_allocator()));
+  apis.push_back(cuda_api(kKeepAll, make_keep_all_allocator(next_limit())));
+  return apis;
 }
 
 Figure summarise(const MemoryApi& api, const Samples& samples) {

@@ -8,25 +8,27 @@
 
 #include "harness/timing.hpp"
 #include "peers/allocators.hpp"
+#include "workloads/workloads.hpp"
 
 namespace bench {
 
 struct MemoryApi {
-  using Copy = void (*)(void* dst, const void* src, size_t bytes, cudaStream_t stream);
+  using Copy = std::function<void(void* dst, const void* src, size_t bytes, cudaStream_t stream)>;
 
   std::string name;
   std::shared_ptr<Allocator> allocator;
   Copy upload;    // Queued; the source has been read on return.
   Copy download;  // Complete on return.
-  void (*zero)(void* dst, size_t bytes, cudaStream_t stream);
-  void (*poll_figures)();
+  std::function<void(void* dst, size_t bytes, cudaStream_t stream)> zero;
+  std::function<void()> poll_figures;
 };
 
-MemoryApi gpumem_api(const Limit& limit = {});
-MemoryApi keep_all_api(const Limit& limit = {});
+// `allocator`, with the copies of `library` or with CUDA's.
+MemoryApi gpumem_api(const Library& library, std::shared_ptr<Allocator> allocator);
+MemoryApi cuda_api(const std::string& name, std::shared_ptr<Allocator> allocator);
 
-// gpumem, blocking CUDA and keep-all, after start_afresh().
-std::vector<MemoryApi> all_apis();
+// gpumem and its rivals, after start_afresh(). If given, `limit_of(i)` caps the i-th of them.
+std::vector<MemoryApi> all_apis(Rivals rivals, const std::function<Limit(size_t)>& limit_of = {});
 
 // The times of one turn's frames, calls or launches.
 using Samples = std::vector<double>;

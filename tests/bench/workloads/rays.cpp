@@ -54,10 +54,10 @@ class Renderer {
 }  // namespace
 
 // Launches run ahead of the device, so a sample is the mean over a burst that ends with a wait.
-Figures ray_launches() {
+Figures ray_launches(Rivals rivals) {
   constexpr int kLaunchesPerBurst = 500;
   constexpr uint32_t kKernelNs = 20'000;
-  const std::vector<MemoryApi> apis = all_apis();
+  const std::vector<MemoryApi> apis = all_apis(rivals);
   const Stream& stream = thread_stream();
   return compare(apis, with_effort({200, 0}), [&](size_t i) {
     const double elapsed = time_ns([&] {
@@ -71,8 +71,8 @@ Figures ray_launches() {
   });
 }
 
-Figures ray_frames() {
-  const std::vector<MemoryApi> apis = all_apis();
+Figures ray_frames(Rivals rivals) {
+  const std::vector<MemoryApi> apis = all_apis(rivals);
   std::deque<Renderer> renderers;
   for (const MemoryApi& api : apis) renderers.emplace_back(api);
   return compare(apis, with_effort({20, 0}), [&](size_t i) {

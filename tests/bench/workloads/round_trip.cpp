@@ -111,10 +111,10 @@ auto untouched_pages(size_t bytes) {
 }  // namespace
 
 // Called from Python: every call comes on a new thread and returns its results in new arrays.
-Figures optics(size_t points) {
+Figures optics(Rivals rivals, size_t points) {
   Job job{points, Widths(13, 1), Widths(6, 2)};
   job.inputs.insert(job.inputs.end(), 6, 2);
-  const std::vector<MemoryApi> apis = all_apis();
+  const std::vector<MemoryApi> apis = all_apis(rivals);
   return compare(apis, with_effort({7, 400 * kMillisecond}), [&](size_t i) {
     char* inputs = cold_window(HostMemory::kPageable, job.bytes(job.inputs));
     const auto outputs = untouched_pages(job.bytes(job.outputs));
@@ -122,14 +122,16 @@ Figures optics(size_t points) {
   });
 }
 
-Figures solver(size_t threads) {
+Figures solver(Rivals rivals, size_t threads) {
   const Job job{threads, {21}, {4}};
   const size_t input_bytes = job.bytes(job.inputs);
   const size_t all_bytes = input_bytes + job.bytes(job.outputs);
-  const std::vector<MemoryApi> apis = all_apis();
+  const std::vector<MemoryApi> apis = all_apis(rivals);
   need_device_memory(apis.size() * all_bytes);
   cold_window(HostMemory::kPageable, all_bytes);  // A host that is too small says so here.
-  return compare(apis, with_effort({3, 250 * kMillisecond}), [&](size_t i) {
+  // Two releases lie close together, so it takes more rounds to tell them apart.
+  const double rounds = rivals == Rivals::kEarlierRelease ? 11 : 3;
+  return compare(apis, with_effort({rounds, 250 * kMillisecond}), [&](size_t i) {
     char* window = cold_window(HostMemory::kPageable, all_bytes);
     const Arrays host = lay_out(job, window, window + input_bytes);
     return Samples{timed(apis[i], job, host, std::launch::deferred)};
