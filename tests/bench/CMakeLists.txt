@@ -15,6 +15,7 @@ add_executable(gpumem_bench
   harness/timing.cpp
   peers/allocators.cpp
   peers/cub_allocator.cu
+  peers/entrants.cpp
   peers/gpumem_allocators.cpp
   peers/module_loader.cpp
   rows/allocation.cpp
@@ -23,6 +24,7 @@ add_executable(gpumem_bench
   rows/footprint.cpp
   rows/inspection.cpp
   rows/kinds.cpp
+  rows/large_blocks.cpp
   rows/overlap.cpp
   rows/start_up.cpp
   rows/workloads.cpp

@@ -58,6 +58,7 @@ struct Options {
 Rows chosen_rows(const Options& options) {
   Rows rows;
   add_allocation_rows(rows);
+  add_large_block_rows(rows);
   add_copy_rows(rows);
   add_batch_rows(rows);
   add_kind_rows(rows);

@@ -6,6 +6,7 @@
 namespace bench {
 
 void add_allocation_rows(Rows& rows);
+void add_large_block_rows(Rows& rows);
 void add_copy_rows(Rows& rows);
 void add_batch_rows(Rows& rows);
 void add_kind_rows(Rows& rows);
