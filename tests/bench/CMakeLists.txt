@@ -13,6 +13,10 @@ add_executable(gpumem_bench
   harness/row.cpp
   harness/table.cpp
   harness/timing.cpp
+  memory/patterns.cpp
+  memory/pressure.cpp
+  memory/step_file.cpp
+  memory/trial.cpp
   peers/allocators.cpp
   peers/cub_allocator.cu
   peers/entrants.cpp
@@ -25,8 +29,10 @@ add_executable(gpumem_bench
   rows/inspection.cpp
   rows/kinds.cpp
   rows/large_blocks.cpp
+  rows/memory.cpp
   rows/overlap.cpp
   rows/start_up.cpp
+  rows/stream_scaling.cpp
   rows/workloads.cpp
   support/device.cpp
   support/host_arena.cpp

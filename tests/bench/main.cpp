@@ -31,6 +31,19 @@ constexpr const char* kMethod = R"(Method:
   same kernels and waits. "n" counts the samples, "p99" is their 99th
   percentile, and "mem" is peak reserved over peak live bytes.
 
+  The memory rows run one contender after another. Their "bound" on peak
+  reserved memory is 1.25 times the peak of live bytes, plus 64 MiB, plus 256 KiB
+  for each stream. "any-stream" may reserve 256 MiB, and "unused" is the part of
+  a limit that could not be made live, which may be 2%. Rows that end in
+  "refusals" count the requests refused under a limit that they fit in. A peer
+  gets a second, times the effort; one that is "cut short" might have reached a
+  higher figure. The rows of random large blocks run their contenders in
+  sequence too, as the device cannot hold them all.
+
+  In a step file, a line "+N" allocates N bytes, and "-K" frees the K-th block
+  allocated, counted from zero. It is replayed twice on one stream. With a
+  factor, it must also fit under a limit of that many times its live peak.
+
   The library of --baseline is loaded beside the one under test, and shown as
   "earlier gpumem". It never counts as a peer. The rows "baseline/..." hold each
   workload to its speed, and are "not run" without it.
@@ -47,6 +60,7 @@ struct Options {
   std::string filter;
   std::string json_path;
   std::string baseline_path;
+  std::vector<std::string> step_files;
   double effort = 1;
   bool slow = false;
   bool list = false;
@@ -58,7 +72,9 @@ struct Options {
 Rows chosen_rows(const Options& options) {
   Rows rows;
   add_allocation_rows(rows);
+  add_stream_scaling_rows(rows);
   add_large_block_rows(rows);
+  add_memory_rows(rows, options.step_files);
   add_copy_rows(rows);
   add_batch_rows(rows);
   add_kind_rows(rows);
@@ -114,6 +130,8 @@ int run_command(int argc, char** argv) {
       ->check(CLI::Range(0.1, 1000.0));
   app.add_option("-b,--baseline", options.baseline_path, "Also measure this earlier libgpumem.so")
       ->check(CLI::ExistingFile);
+  app.add_option("--steps", options.step_files, "Add memory rows for this step file; repeatable")
+      ->type_name("FILE[:LIMIT_FACTOR]");
   app.add_flag("-s,--slow", options.slow, "Include the largest cases, which take minutes");
   app.add_flag("-l,--list", options.list, "List the rows and their targets; needs no GPU");
   app.add_flag("-m,--misses", options.misses_only, "Print only the rows that were not met");
