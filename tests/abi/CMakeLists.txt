@@ -1,4 +1,4 @@
-# The ABI guard. "Adding a function" in docs/plugins.md says how to renew its baseline.
+# The ABI guard. docs/plugins.md says how to renew its baseline.
 set(guard "${CMAKE_CURRENT_SOURCE_DIR}/guard.sh" $<TARGET_FILE:gpumem>)
 
 foreach(check functions linkage baseline notices_breaks)

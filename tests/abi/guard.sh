@@ -86,6 +86,12 @@ notices_breaks() {
   [[ $(lost_facts) == *gpumem_api_t.gpumem_h2d* ]] || fail "a reordered table went unnoticed"
   break_with 's/size_t keep_bytes/int keep_bytes/'
   [[ $(same_types) == *gpumem_trim* ]] || fail "a changed signature went unnoticed"
+  break_with 's/^  size_t live_bytes;/  size_t inserted;\n&/'
+  [[ $(lost_facts) == *gpumem_stats_t.live_bytes* ]] || fail "an inserted field went unnoticed"
+  # A field at the end is no break: it changes the baseline, but renew must accept it.
+  break_with 's/^} gpumem_stats_t;/  size_t appended;\n&/'
+  [[ $(same_types) == *appended* ]] || fail "an appended field went unnoticed"
+  [[ -z $(lost_facts) ]] || fail "an appended field would be refused"
 }
 
 renew() {

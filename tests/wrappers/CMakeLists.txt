@@ -1,5 +1,5 @@
 # The C++ wrappers, their examples and the manual.
-find_package(Eigen3 3.3 REQUIRED NO_MODULE)
+find_package(Eigen3 3.3 REQUIRED NO_MODULE GLOBAL)
 
 function(gpumem_wrapper_program name)
   add_executable(${name} ${ARGN})

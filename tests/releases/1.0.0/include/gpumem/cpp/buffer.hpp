@@ -1,0 +1,167 @@
+/** @file
+ *  The typed owner of a block. */
+#ifndef GPUMEM_CPP_BUFFER_HPP
+#define GPUMEM_CPP_BUFFER_HPP
+
+#include <cstddef>
+#include <initializer_list>
+#include <utility>
+
+#include "elements.hpp"
+#include "pointer.hpp"
+
+namespace gpumem {
+
+template <class T>
+class vector;
+
+/** Owns `size()` elements in device, pinned or managed memory. It can be moved, not copied.
+ *
+ *  A buffer made with a stream is ordered on it: use it there, or call record_use() after using it
+ *  elsewhere. One made without is safe on any stream. That stays so for the buffer's life, whatever
+ *  stream a later call is given. The destructor never waits or throws, and is safe after the stream
+ *  has gone. */
+template <class T, memory_kind Kind = memory_kind::device>
+class buffer : public elements<T, Kind> {
+ public:
+  /** An empty buffer without a stream. Makes no call to the library. */
+  buffer() noexcept = default;
+
+  /** `count` uninitialised elements. */
+  explicit buffer(std::size_t count, stream_view on = {})
+      : buffer({detail::allocate<T>(Kind, count, on), count}, on, adopt{}) {}
+
+  /** A copy of `src`. Into device memory and with a stream it is queued, as by upload_async();
+   *  otherwise it is complete on return. A pinned or managed `src` is read after the work on `on`.
+   */
+  explicit buffer(host_range<const T> src, stream_view on = {}) : buffer(src.size(), on) {
+    const bool by_host = Kind != memory_kind::device && !src.empty();
+    if (by_host && detail::require_host_memory(src.data()) && on.given()) on.synchronize();
+    detail::initialize(Kind, this->data_, src.data(), src.size(), on);
+  }
+
+  /** The listed values. As with `std::vector`, `buffer<int>{5}` holds one value. But with a stream
+   *  the values need braces of their own: `buffer<int>({5}, stream)`. */
+  buffer(std::initializer_list<T> values, stream_view on = {})
+      : buffer(host_range<const T>(values), on) {}
+
+  /** Takes over the block and stream of `other`, which becomes empty. */
+  buffer(buffer&& other) noexcept { swap(other); }
+
+  /** Frees the block, and takes over the block and stream of `other`. */
+  buffer& operator=(buffer&& other) noexcept {
+    buffer(std::move(other)).swap(*this);
+    return *this;
+  }
+
+  /** Frees the block without waiting. */
+  ~buffer() { deleter{}(this->data_); }
+
+  /** A second buffer with the same contents, made with `on` or else with this one's stream. In
+   *  device memory the copy is queued on that stream; otherwise it is complete on return. As for
+   *  any copy, order a second stream after the work that wrote this buffer. */
+  [[nodiscard]] buffer clone(stream_view on = {}) const {
+    auto work = this->choose_stream(on);
+    buffer twin = on.given() ? buffer(this->size_, on) : sibling(this->size_, work, device());
+    twin.take_contents(*this, work, on.given() || work.is_own());
+    return twin;
+  }
+
+  /** Changes the size, keeping the elements that fit; new ones are uninitialised. The address may
+   *  change, but not the device. On failure nothing does. On a second stream it first waits for the
+   *  buffer's own, if that is a gpumem::stream or the legacy stream; order it after any other. */
+  void resize(std::size_t count, stream_view on = {}) {
+    if (count == this->size_) return;
+    auto work = this->choose_stream(on);
+    if (work.is_own()) return reallocate(count, work);
+    if (auto home = this->choose_stream({}); home.is_own() && !this->empty()) home.complete();
+    buffer resized = sibling(count, work, device(), on);
+    resized.take_contents(*this, work, false);
+    swap(resized);
+  }
+
+  /** Changes the size, leaving every element uninitialised. The old block is freed first, so that
+   *  the two need not fit at once; on failure the buffer is empty. */
+  void resize_and_discard(std::size_t count, stream_view on = {}) {
+    if (count == this->size_) return;
+    auto work = this->choose_stream(on);
+    const int home = device();
+    delete_object(this->data_, on);
+    this->data_ = nullptr;
+    this->size_ = 0;
+    *this = sibling(count, work, home, on);
+  }
+
+  /** Gives up the block, for delete_object() or any of the C API's frees, and becomes empty. */
+  [[nodiscard]] T* release() noexcept {
+    this->size_ = 0;
+    return std::exchange(this->data_, nullptr);
+  }
+
+  /** Exchanges blocks and streams with `other`. */
+  void swap(buffer& other) noexcept { this->swap_elements(other); }
+
+ private:
+  friend class vector<T>;
+  struct adopt {};
+
+  buffer(span<T> block, stream_view own, adopt /*tag*/) noexcept : elements<T, Kind>(block, own) {}
+
+  int device() const {
+    try {
+      return detail::device_of(this->data_);
+    } catch (const error&) {
+      return GPUMEM_CURRENT_DEVICE;  // A block whose context is lost can still be replaced.
+    }
+  }
+
+  // A new buffer with this one's stream. If the block cannot be allocated on that stream, it is
+  // made safe on all of them.
+  buffer sibling(std::size_t count, detail::stream_choice& work, int home,
+                 stream_view on = {}) const {
+    auto request = detail::request_for<T>(Kind, count, work.is_own() ? work.stream() : on);
+    if (!work.is_own()) request.flags = GPUMEM_REQUEST_SYNC;
+    if (home != GPUMEM_CURRENT_DEVICE) request.on_device = GPUMEM_DEVICE(home);
+    return {{detail::allocate<T>(request), count}, this->own_, adopt{}};
+  }
+
+  void take_contents(const buffer& src, detail::stream_choice& work, bool queued) {
+    const std::size_t count = this->size_ < src.size_ ? this->size_ : src.size_;
+    if (count == 0) return;
+    if constexpr (Kind == memory_kind::pinned) {
+      work.complete();
+      detail::initialize(Kind, this->data_, src.data_, count, {});
+    } else if (queued && Kind == memory_kind::device) {
+      gpumem::copy_async(this->data_, src.data_, count, work.stream());
+    } else {
+      gpumem::copy(this->data_, src.data_, count, work.stream());
+    }
+  }
+
+  void reallocate(std::size_t count, detail::stream_choice& work) {
+    void* block = this->data_;
+    if (block) {
+      detail::require_ok(api().gpumem_realloc(&block, detail::bytes_of<T>(count), work.stream()));
+    } else {
+      block = detail::allocate<T>(Kind, count, work.stream());  // With its kind and alignment.
+    }
+    this->data_ = static_cast<T*>(block);
+    this->size_ = count;
+  }
+};
+
+/** Takes the element type from the range. */
+template <class Range>
+buffer(const Range&, stream_view = {}) -> buffer<std::remove_cv_t<detail::element_of<const Range>>>;
+
+/** A buffer in page-locked host memory, for copies that are direct and truly asynchronous. */
+template <class T>
+using pinned_buffer = buffer<T, memory_kind::pinned>;
+
+/** A buffer that both the host and kernels can use. */
+template <class T>
+using managed_buffer = buffer<T, memory_kind::managed>;
+
+}  // namespace gpumem
+
+#endif

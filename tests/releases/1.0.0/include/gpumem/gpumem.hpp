@@ -1,0 +1,24 @@
+/** @file
+ *  The C++17 wrappers: types and ownership on top of the C API. See docs/cpp.md. */
+#ifndef GPUMEM_GPUMEM_HPP
+#define GPUMEM_GPUMEM_HPP
+
+#if __cplusplus < 201703L
+#error "gpumem/gpumem.hpp needs C++17; gpumem/gpumem.h works with any C or C++"
+#else
+
+#include "cpp/allocator.hpp"
+#include "cpp/array_group.hpp"
+#include "cpp/buffer.hpp"
+#include "cpp/byte_buffer.hpp"
+#include "cpp/copy.hpp"
+#include "cpp/device.hpp"
+#include "cpp/event.hpp"
+#include "cpp/label.hpp"
+#include "cpp/mirror.hpp"
+#include "cpp/pointer.hpp"
+#include "cpp/stream.hpp"
+#include "cpp/vector.hpp"
+
+#endif
+#endif
