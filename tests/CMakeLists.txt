@@ -48,12 +48,19 @@ endforeach()
 
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
                                               -P ${CMAKE_CURRENT_SOURCE_DIR}/unit/layers.cmake)
-add_test(NAME quick_start.sample COMMAND quick_start)
-add_test(NAME quick_start.file COMMAND quick_start $<TARGET_FILE:gpumem>)
-add_test(NAME quick_start.missing_file COMMAND quick_start no-such-file)
+
+# gpumem_output_test(NAME STATUS PATTERN TARGET [ARGUMENT...]): see expect.sh.
+function(gpumem_output_test name status pattern target)
+  add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/tests/expect.sh" ${status} "${pattern}"
+                                $<TARGET_FILE:${target}> ${ARGN})
+  set_tests_properties(${name} PROPERTIES TIMEOUT 120)
+endfunction()
+
+gpumem_output_test(quick_start.sample 0 "verified: [1-9]" quick_start)
+gpumem_output_test(quick_start.file 0 "verified: [1-9]" quick_start $<TARGET_FILE:gpumem>)
+gpumem_output_test(quick_start.missing_file 1 "no-such-file: No such" quick_start no-such-file)
 set_tests_properties(quick_start.sample quick_start.file quick_start.missing_file PROPERTIES
-  ENVIRONMENT GPUMEM_BACKEND=auto TIMEOUT 120 PASS_REGULAR_EXPRESSION "verified: [1-9]")
-set_tests_properties(quick_start.missing_file PROPERTIES PASS_REGULAR_EXPRESSION "no-such-file: No such")
+  ENVIRONMENT GPUMEM_BACKEND=auto)
 
 add_subdirectory(abi)
 add_subdirectory(command)

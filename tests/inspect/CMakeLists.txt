@@ -12,22 +12,22 @@ foreach(target watched_program leaky_plugin printing_profiler poke)
   gpumem_warnings(${target})
 endforeach()
 
-add_test(NAME inspect.reports_at_exit COMMAND watched_program leak)
 string(CONCAT at_exit "overrun: 1 byte changed from offset 10 of a pinned block.*"
   "gpumem: 3 blocks never freed.*of 1000 bytes[^\n]*labelled \"cache\"\n  allocated at\n"
   ".*gpumem_malloc [^\n]*\n    [^\n]*watched_program\\+0x")
-set_tests_properties(inspect.reports_at_exit PROPERTIES TIMEOUT 60
-  ENVIRONMENT "GPUMEM_BACKEND=auto;GPUMEM_DEBUG=1" PASS_REGULAR_EXPRESSION "${at_exit}")
+gpumem_output_test(inspect.reports_at_exit 0 "${at_exit}" watched_program leak)
+set_tests_properties(inspect.reports_at_exit PROPERTIES
+  ENVIRONMENT "GPUMEM_BACKEND=auto;GPUMEM_DEBUG=1")
 
-add_test(NAME inspect.unloaded_plugin COMMAND watched_program plugin $<TARGET_FILE:leaky_plugin>)
-set_tests_properties(inspect.unloaded_plugin PROPERTIES TIMEOUT 60
-  ENVIRONMENT "GPUMEM_BACKEND=host;GPUMEM_DEBUG=1"
-  PASS_REGULAR_EXPRESSION "201 blocks never freed.*leaky_plugin.so\\+0x")
+gpumem_output_test(inspect.unloaded_plugin 0 "201 blocks never freed.*leaky_plugin.so\\+0x"
+  watched_program plugin $<TARGET_FILE:leaky_plugin>)
+set_tests_properties(inspect.unloaded_plugin PROPERTIES
+  ENVIRONMENT "GPUMEM_BACKEND=host;GPUMEM_DEBUG=1")
 
-add_test(NAME inspect.profiler_ranges COMMAND watched_program mapping)
-set_tests_properties(inspect.profiler_ranges PROPERTIES TIMEOUT 60
-  ENVIRONMENT "GPUMEM_BACKEND=host;NVTX_INJECTION64_PATH=$<TARGET_FILE:printing_profiler>"
-  PASS_REGULAR_EXPRESSION "range: take a segment.*range: wait for the device")
+gpumem_output_test(inspect.profiler_ranges 0 "range: take a segment.*range: wait for the device"
+  watched_program mapping)
+set_tests_properties(inspect.profiler_ranges PROPERTIES
+  ENVIRONMENT "GPUMEM_BACKEND=host;NVTX_INJECTION64_PATH=$<TARGET_FILE:printing_profiler>")
 
 if(NOT GPUMEM_SANITIZE)
   add_test(NAME inspect.compute_sanitizer
