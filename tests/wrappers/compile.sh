@@ -65,24 +65,19 @@ private_structs() {
   if grep ' [TW] ' <<<"$symbols"; then fail "these are exported"; fi
 }
 
-# The processor time that it takes to compile the given headers.
-milliseconds_for() {
-  local TIMEFORMAT='%3U %3S'
-  { time printf '#include <%s>\n' "$@" | parse -xc++ -; } 2>&1 |
-    awk '{ printf "%.0f", ($1 + $2) * 1000 }'
+# How much code the compiler must read for the given headers, not counting white space.
+preprocessed_bytes() {
+  printf '#include <%s>\n' "$@" | "$compiler" -std=c++17 -E -P -I"$include" -xc++ - |
+    tr -d '[:space:]' | wc -c
 }
 
-# The best of seven each. They alternate, so that a noisy machine slows both alike.
+# The limit leaves the wrappers room to grow, but not to include <regex> or <filesystem>.
 include_cost() {
-  local ours=999999 standard=999999 taken
-  for _ in {1..7}; do
-    taken=$(milliseconds_for gpumem/gpumem.hpp)
-    ours=$((taken < ours ? taken : ours))
-    taken=$(milliseconds_for memory vector string stdexcept)
-    standard=$((taken < standard ? taken : standard))
-  done
-  echo "gpumem.hpp: $ours ms; memory, vector, string and stdexcept: $standard ms"
-  ((ours <= 3 * standard)) || fail "that is more than three times as long"
+  local ours standard
+  ours=$(preprocessed_bytes gpumem/gpumem.hpp)
+  standard=$(preprocessed_bytes memory vector string stdexcept)
+  echo "gpumem.hpp: $ours bytes; memory, vector, string and stdexcept: $standard bytes"
+  ((2 * ours <= 3 * standard)) || fail "that is more than one and a half times as much"
 }
 
 "$1" "${@:3}"
