@@ -41,6 +41,36 @@ list_facts() {
 
 lost_facts() { list_facts | sort | comm -13 - "$here/baseline.txt"; }
 
+# Every change to a type of the baseline, except fields added beyond the old end of a struct that
+# starts with struct_size. A field in old padding is a break: old programs leave anything there.
+# A type's id is a hash of its name, so the ids in the table's fields stand for the signatures.
+broken_types() {
+  describe_types | awk -F"'" '
+    { is_baseline = NR == FNR }
+    function compare(name, id) {
+      if (is_baseline) old_id[name] = id
+      else if (name in old_id && old_id[name] != id) print name, "has another type"
+    }
+    /<typedef-decl/ { compare($2, $4) }
+    /<class-decl.*size-in-bits/ {
+      type = $2
+      if (is_baseline) old_bits[type] = $4
+      else if (type in old_bits && $4 != old_bits[type] && !(type in may_grow))
+        print type, "has another size, and no struct_size"
+    }
+    /<data-member/ {
+      offset = $4
+      getline
+      field = type "." $2
+      if (is_baseline && offset == 0 && $2 == "struct_size") may_grow[type]
+      if (!is_baseline && !(field in old_id) && type in old_bits && offset < old_bits[type])
+        print field, "lies within the old struct"
+      compare(field, $4)
+    }' "$here/baseline.abi" -
+}
+
+breaks() { lost_facts && broken_types; }
+
 same_types() {
   describe_types >"$scratch/types.abi"
   abidiff --harmless "$here/baseline.abi" "$scratch/types.abi"
@@ -71,37 +101,55 @@ baseline() {
   same_types || fail "$advice"
 }
 
-# Shows that the guard can fail, by breaking a copy of the headers in each way that it watches.
-notices_breaks() {
-  local original=$include
-  include=$scratch/include
-  break_with() {
-    rm -rf "$include"
-    cp -r "$original" "$include"
-    sed -i "$1" "$include"/gpumem/*.h
-  }
-  break_with 's/GPUMEM_H2D = 1/GPUMEM_H2D = 9/'
-  [[ $(lost_facts) == *GPUMEM_H2D* ]] || fail "a changed constant went unnoticed"
-  break_with 's/X(gpumem_h2d)/X(swap)/; s/X(gpumem_d2h)/X(gpumem_h2d)/; s/X(swap)/X(gpumem_d2h)/'
-  [[ $(lost_facts) == *gpumem_api_t.gpumem_h2d* ]] || fail "a reordered table went unnoticed"
-  break_with 's/size_t keep_bytes/int keep_bytes/'
-  [[ $(same_types) == *gpumem_trim* ]] || fail "a changed signature went unnoticed"
-  break_with 's/^  size_t live_bytes;/  size_t inserted;\n&/'
-  [[ $(lost_facts) == *gpumem_stats_t.live_bytes* ]] || fail "an inserted field went unnoticed"
-  # A field at the end is no break: it changes the baseline, but renew must accept it.
-  break_with 's/^} gpumem_stats_t;/  size_t appended;\n&/'
-  [[ $(same_types) == *appended* ]] || fail "an appended field went unnoticed"
-  [[ -z $(lost_facts) ]] || fail "an appended field would be refused"
-}
-
 renew() {
   functions
-  local lost
-  lost=$(lost_facts)
-  [ -z "$lost" ] || fail "compiled programs rely on these, so they must stay:"$'\n'"$lost"
-  same_types || echo "check that the differences above only add"
+  local broken
+  broken=$(breaks)
+  [ -z "$broken" ] || fail "compiled programs rely on these, so they must stay:"$'\n'"$broken"
+  same_types || echo "the differences above only add"
   list_facts | sort >"$here/baseline.txt"
   describe_types >"$here/baseline.abi"
+}
+
+# Shows that the guard can fail, by running a copy of it on headers with each kind of change.
+notices_breaks() {
+  local copy=$scratch/copy output
+  guard() { output=$("$copy/tests/abi/guard.sh" "$library" "$1" 2>&1); }
+  edit() { sed -i "$1" "$copy"/include/gpumem/*.h; }
+  start_with() {
+    rm -rf "$copy"
+    mkdir -p "$copy/tests"
+    cp -r "$include" "$copy/include"
+    cp -r "$here" "$copy/tests/abi"
+    edit "$1"
+  }
+  # refuses WORDS: the check must fail, and renewing must refuse with those words.
+  refuses() {
+    if guard baseline; then fail "a change to $1 went unnoticed"; fi
+    if guard renew; then fail "a change to $1 was renewed"; fi
+    [[ $output == *"$1"* ]] || fail "the refusal does not say '$1': $output"
+  }
+  append() { echo "s/^} $1;/  $2;\\n&/"; }
+
+  start_with 's/GPUMEM_H2D = 1/GPUMEM_H2D = 9/'
+  refuses "constant GPUMEM_H2D"
+  start_with 's/X(gpumem_h2d)/X(swap)/; s/X(gpumem_d2h)/X(gpumem_h2d)/; s/X(swap)/X(gpumem_d2h)/'
+  refuses "offset gpumem_api_t.gpumem_h2d"
+  start_with 's/size_t keep_bytes/int keep_bytes/'
+  refuses "gpumem_api_t.gpumem_trim has another type"
+  start_with 's/^  size_t live_bytes;/  size_t inserted;\n&/'
+  refuses "offset gpumem_stats_t.live_bytes"
+  start_with 's/^  size_t live_bytes;/  double live_bytes;/'
+  refuses "gpumem_stats_t.live_bytes has another type"
+  start_with "$(append gpumem_copy_t 'size_t appended')"
+  refuses "gpumem_copy_t has another size"
+
+  # Appended fields are no break. They need a renewal, and are guarded from then on.
+  start_with "$(append gpumem_stats_t 'size_t first;\n  int second')"
+  if guard baseline; then fail "appended fields went unnoticed"; fi
+  guard renew && guard baseline || fail "appended fields were refused: $output"
+  edit "$(append gpumem_stats_t 'int in_padding')"
+  refuses "gpumem_stats_t.in_padding lies within"
 }
 
 "$2"
