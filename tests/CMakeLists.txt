@@ -1,6 +1,10 @@
 find_package(Catch2 3 REQUIRED)
 include(Catch)
 
+# Goes before a command, which then also finds the programs that src/cmake/setup has fetched.
+set(with_tools "${CMAKE_COMMAND}" -E env
+               --modify "PATH=path_list_append:${PROJECT_SOURCE_DIR}/.deps/bin")
+
 # Compiled once, and linked both with the modelled host back end and with CUDA.
 add_library(contract_suite OBJECT
   contract/allocation_test.cpp

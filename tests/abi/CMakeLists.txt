@@ -1,5 +1,5 @@
 # The ABI guard. docs/plugins.md says how to renew its baseline.
-set(guard "${CMAKE_CURRENT_SOURCE_DIR}/guard.sh" $<TARGET_FILE:gpumem>)
+set(guard ${with_tools} "${CMAKE_CURRENT_SOURCE_DIR}/guard.sh" $<TARGET_FILE:gpumem>)
 
 foreach(check functions linkage baseline notices_breaks)
   add_test(NAME abi.${check} COMMAND ${guard} ${check})

@@ -1,7 +1,7 @@
 # Each folder here is a project of its own, which try_package.sh builds against the package.
 function(gpumem_consumer_test name)
-  add_test(NAME consumers.${name}
-    COMMAND "${CMAKE_CURRENT_SOURCE_DIR}/try_package.sh" "${PROJECT_BINARY_DIR}" ${ARGN})
+  add_test(NAME consumers.${name} COMMAND ${with_tools}
+    "${CMAKE_CURRENT_SOURCE_DIR}/try_package.sh" "${PROJECT_BINARY_DIR}" ${ARGN})
   set_tests_properties(consumers.${name} PROPERTIES
     LABELS package TIMEOUT 600 SKIP_RETURN_CODE 77 ENVIRONMENT GPUMEM_BACKEND=host)
 endfunction()
@@ -16,6 +16,8 @@ if(TARGET gpumem_command)
   gpumem_consumer_test(command installed_command)
 endif()
 gpumem_consumer_test(fetch_content fetch_content "${CMAKE_CUDA_COMPILER}")
+# These two build the library, on every core.
+set_tests_properties(consumers.fetch_content consumers.oldest_cuda PROPERTIES RUN_SERIAL ON)
 
 # Builds everywhere, and fails if it cannot; the run is skipped without a GPU.
 gpumem_consumer_test(cuda with_cuda "${CMAKE_CUDA_COMPILER}" $<TARGET_FILE:on_gpu>)

@@ -94,7 +94,7 @@ fetch_content() {
   # One architecture and no optimisation keep the build short.
   cmake -S fetch -B fetch/build -DREPOSITORY="file://$scratch/repository" \
     -DCMAKE_CUDA_COMPILER="$1" -DCMAKE_CUDA_ARCHITECTURES=90
-  cmake --build fetch/build --target consumer
+  cmake --build fetch/build --target consumer --parallel "$(nproc)"
   fetch/build/consumer
 }
 

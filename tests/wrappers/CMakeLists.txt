@@ -32,7 +32,8 @@ target_link_libraries(cpp_port_gtsam_points PRIVATE Eigen3::Eigen)
 
 # A tool that is missing fails its test, rather than the whole configuration.
 function(gpumem_tool_test name)
-  add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  add_test(NAME ${name} COMMAND ${with_tools} ${ARGN}
+           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
   set_tests_properties(${name} PROPERTIES LABELS package TIMEOUT 300)
 endfunction()
 

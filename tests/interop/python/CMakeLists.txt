@@ -2,14 +2,6 @@
 set(environment "PYTHONPATH=${PROJECT_BINARY_DIR}/python" PYTHONDONTWRITEBYTECODE=1)
 set(needs "${Python3_EXECUTABLE}" "${CMAKE_CURRENT_SOURCE_DIR}/needs.py")
 
-# gpumem_python_test(NAME MODULES ARGUMENT...): runs `python -m` with the first of the modules.
-function(gpumem_python_test name modules)
-  add_test(NAME interop.python.${name} COMMAND ${launcher} ${needs} ${modules} ${ARGN}
-           WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
-  set_tests_properties(interop.python.${name} PROPERTIES
-    TIMEOUT 180 SKIP_RETURN_CODE 77 LABELS "package;${label}" ENVIRONMENT "${environment}")
-endfunction()
-
 function(gpumem_pytest name modules)
   if(modules MATCHES "torch|cupy")
     set(launcher on_gpu)
@@ -18,13 +10,12 @@ function(gpumem_pytest name modules)
     list(APPEND environment GPUMEM_BACKEND=host "GPUMEM_TEST_CMAKE=${CMAKE_COMMAND}")
   endif()
   list(APPEND environment "GPUMEM_TEST_BUILD=${PROJECT_BINARY_DIR}")
-  gpumem_python_test(${name} pytest,numpy,${modules}
-    -q -s -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py")
+  add_test(NAME interop.python.${name} COMMAND ${launcher} ${needs} pytest,numpy,${modules}
+    -q -s -p no:cacheprovider "${CMAKE_CURRENT_SOURCE_DIR}/test_${name}.py"
+    WORKING_DIRECTORY "${PROJECT_SOURCE_DIR}")
+  set_tests_properties(interop.python.${name} PROPERTIES
+    TIMEOUT 180 SKIP_RETURN_CODE 77 LABELS "package;${label}" ENVIRONMENT "${environment}")
 endfunction()
-
-gpumem_python_test(ruff ruff check --no-cache src tests docs)
-gpumem_python_test(format ruff format --no-cache --check src/extras/python tests/interop)
-gpumem_python_test(mypy mypy "--cache-dir=${CMAKE_CURRENT_BINARY_DIR}/mypy")
 
 gpumem_pytest(package gpumem)
 gpumem_pytest(cupy cupy)
