@@ -230,9 +230,9 @@ CONTRACT_TEST("eight threads copy at once", "[copy]") {
     }
     return true;
   };
-  std::vector<std::future<bool>> threads;
-  for (uint64_t seed = 0; seed < 8; ++seed)
-    threads.push_back(on_thread([=] { return round_trips(seed); }));
+  std::vector<std::future<bool>> threads(8);
+  for (uint64_t seed = 0; seed < threads.size(); ++seed)
+    threads[seed] = on_thread([=] { return round_trips(seed); });
   for (auto& thread : threads) CHECK(thread.get());
 }
 
