@@ -73,3 +73,24 @@ add_subdirectory(inspect)
 add_subdirectory(wrappers)
 add_subdirectory(interop)
 add_subdirectory(releases)
+
+# Each sanitizer needs a build of its own, so those builds take two short cuts. The ordinary build
+# takes neither, and so still finds a missing include, or code that nvcc refuses.
+if(GPUMEM_SANITIZE)
+  # gpumem_core holds no kernel, and nvcc would read each of its .cu files three times.
+  get_target_property(cuda_sources gpumem_core SOURCES)
+  list(FILTER cuda_sources INCLUDE REGEX "\\.cu$")
+  list(TRANSFORM cuda_sources PREPEND "${PROJECT_SOURCE_DIR}/src/")
+  # They define the entry points, so they must not take the hidden visibility of the C++ files.
+  set_source_files_properties(${cuda_sources} TARGET_DIRECTORY gpumem_core
+    PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -fvisibility=default)
+  target_include_directories(gpumem_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
+
+  set(standard_headers <algorithm> <chrono> <condition_variable> <functional> <map> <memory> <mutex>
+                       <string> <thread> <unordered_map> <vector>)
+  target_precompile_headers(gpumem_core PRIVATE ${standard_headers})
+  foreach(target contract_suite host_tests wrapper_tests)
+    target_precompile_headers(${target} PRIVATE
+      ${standard_headers} <future> <catch2/catch_test_macros.hpp>)
+  endforeach()
+endif()

@@ -33,9 +33,10 @@ function(gpumem_warnings target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${GPUMEM_WERROR})
 endfunction()
 
+# -O1 compiles instrumented code much faster than -O3, and removes fewer of the accesses to check.
 string(REPLACE "," ";" sanitizers "${GPUMEM_SANITIZE}")
 foreach(sanitizer IN LISTS sanitizers)
-  foreach(flag -fsanitize=${sanitizer} -fno-sanitize-recover=all -g1)
+  foreach(flag -fsanitize=${sanitizer} -fno-sanitize-recover=all -g1 -O1)
     add_compile_options("$<$<COMPILE_LANGUAGE:C,CXX>:${flag}>"
                         "$<$<COMPILE_LANGUAGE:CUDA>:-Xcompiler=${flag}>")
   endforeach()
