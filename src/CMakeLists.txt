@@ -89,6 +89,11 @@ gpumem_objects(gpumem_core
   transfer/route.cpp
   transfer/staging.cpp
   transfer/transfers.cpp)
+# The heap's files all read the same headers, so they compile several times faster as one.
+get_target_property(heap_sources gpumem_core SOURCES)
+list(FILTER heap_sources INCLUDE REGEX "^(heap|pages|placement|sync)/")
+set_source_files_properties(${heap_sources} PROPERTIES UNITY_GROUP heap)
+set_target_properties(gpumem_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
 if(GPUMEM_BUILD_TESTS)
   target_compile_definitions(gpumem_core PUBLIC GPUMEM_ASSERTIONS)
 endif()

@@ -31,13 +31,17 @@ void check_request(const gpumem_request_t& request) {
   }
 }
 
-[[gnu::always_inline]] inline void* allocate(gpumem_request_t request, int import_fd = -1) {
+void* allocate(gpumem_request_t request, int import_fd = -1) {
   if (request.bytes == 0 && request.max_bytes == 0) return nullptr;
   // Such a block stands in for one from cudaMalloc.
   if (request.flags & GPUMEM_REQUEST_SYNC)
     request.alignment = std::max(request.alignment, kCudaAlignment);
-  Context* const home =
-      request.on_device ? &context_on(device_from_field(request.on_device)) : nullptr;
+  Context* home = nullptr;
+  if (request.on_device) {
+    const int device = ordinal_of(device_from_field(request.on_device));
+    request.on_device = GPUMEM_DEVICE(device);
+    if (is_default(request.stream)) home = &context_on(device);
+  }
   return pointer_to(runtime().allocator.allocate(request, home, import_fd));
 }
 
@@ -57,21 +61,23 @@ gpumem_request_t sync_request(size_t bytes) {
 
 }  // namespace
 
-gpumem_status_t gpumem_malloc(void** out_ptr, size_t bytes, gpumem_stream_t stream) {
+// Flattening puts all of a call's warm path into the one function. Its cold path is in other files.
+[[gnu::flatten]] gpumem_status_t gpumem_malloc(void** out_ptr, size_t bytes,
+                                               gpumem_stream_t stream) {
   return at_boundary(__func__, [&] {
     void*& ptr = output(out_ptr, "out_ptr");
     ptr = allocate(bytes, stream);
   });
 }
 
-gpumem_status_t gpumem_malloc_sync(void** out_ptr, size_t bytes) {
+[[gnu::flatten]] gpumem_status_t gpumem_malloc_sync(void** out_ptr, size_t bytes) {
   return at_boundary(__func__, [&] {
     void*& ptr = output(out_ptr, "out_ptr");
     ptr = allocate(sync_request(bytes));
   });
 }
 
-gpumem_status_t gpumem_malloc_ex(void** out_ptr, const gpumem_request_t* request) {
+[[gnu::flatten]] gpumem_status_t gpumem_malloc_ex(void** out_ptr, const gpumem_request_t* request) {
   return at_boundary(__func__, [&] {
     void*& ptr = output(out_ptr, "out_ptr");
     const gpumem_request_t wanted = input_struct(request, "request");
@@ -127,7 +133,7 @@ gpumem_status_t gpumem_realloc(void** ptr, size_t bytes, gpumem_stream_t stream)
   });
 }
 
-gpumem_status_t gpumem_free(void* ptr, gpumem_stream_t stream) {
+[[gnu::flatten]] gpumem_status_t gpumem_free(void* ptr, gpumem_stream_t stream) {
   return releasing(__func__, ptr, [&] { runtime().allocator.free(address_of(ptr), stream); });
 }
 

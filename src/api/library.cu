@@ -94,9 +94,11 @@ gpumem_status_t gpumem_mem_get_info(size_t* out_free, size_t* out_total) {
   const gpumem_status_t status = at_boundary(__func__, [&] {
     if (!out_free && !out_total)
       fail(GPUMEM_ERROR_INVALID_ARGUMENT, "out_free and out_total are both NULL");
+    Context& context = context_on(GPUMEM_CURRENT_DEVICE);
     // The figure is to show what the cache limit gives back.
-    tidy_if_due();
-    info = context_on(GPUMEM_CURRENT_DEVICE).memory_info();
+    runtime().directory.for_each_memory(context.device(),
+                                        [](ContextMemory& memory) { memory.tidy(false); });
+    info = context.memory_info();
   });
   if (out_free) *out_free = info.free;
   if (out_total) *out_total = info.total;

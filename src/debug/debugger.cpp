@@ -72,7 +72,8 @@ void Debugger::note_resized(Address address, size_t bytes) {
   if (found != by_address_.end()) found->second->block.origin.bytes = bytes;
 }
 
-bool Debugger::withhold(Address address, const Ending& ending) {
+void Debugger::withhold(Address address, const Ending& ending,
+                        const std::function<void()>& free_unguarded) {
   const std::lock_guard lock(books_);
   auto found = by_address_.upper_bound(address);
   if (found == by_address_.begin() || (--found)->first != address) {
@@ -81,15 +82,14 @@ bool Debugger::withhold(Address address, const Ending& ending) {
     refuse_free(address, is_inside ? found->first : 0);
   }
   const Entries::iterator entry = found->second;
-  const bool is_guarded = entry->block.front != 0;
-  if (is_guarded) {
+  if (entry->block.front) {
     entry->fences = entry->heap().withhold(*entry->descriptor, ending);
     just_freed_.splice(just_freed_.end(), live_, entry);
   } else {
+    free_unguarded();
     live_.erase(entry);
   }
   by_address_.erase(found);
-  return is_guarded;
 }
 
 // True once the block's work is done, its guards are examined, and it is poisoned.

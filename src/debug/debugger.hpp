@@ -22,8 +22,8 @@ class Debugger {
   Address admit(Address outer, size_t front, const gpumem_request_t& request,
                 const StreamRef& stream);
   void note_resized(Address address, size_t bytes);
-  // Takes a freed block, unless it has no guards. Makes no driver call.
-  bool withhold(Address address, const Ending& ending);
+  // Takes a freed block, or has it freed at once if it has no guards. Makes no driver call.
+  void withhold(Address address, const Ending& ending, const std::function<void()>& free_unguarded);
 
   // Moves freed blocks along without waiting for any of the caller's work. `stream` may be null.
   void tend(const StreamRef* stream) noexcept;

@@ -33,7 +33,10 @@ WatchedAllocator::WatchedAllocator(Directory& directory)
   if (!directory.settings().get<bool>(Setting::debug)) return;
   debugger_.emplace(directory);
   directory.set_view_filter(Debugger::hide_guards);
-  allocator_.reclaimer().add_step([this](Wait reach) { debugger_->empty_quarantine(reach); });
+  allocator_.reclaimer().add_step([this](Wait reach) {
+    debugger_->empty_quarantine(reach);
+    return true;
+  });
   watchers |= kDebugWatcher;
 }
 
@@ -43,7 +46,7 @@ Pool& WatchedAllocator::pool_at(Address address) {
   return *pool;
 }
 
-Address WatchedAllocator::allocate_watched(const Allocation& allocation) {
+Address WatchedAllocator::allocate_watched(Allocation allocation) {
   const Address address =
       debugger_ ? allocate_guarded(allocation) : allocator_.allocate(allocation);
   const gpumem_request_t& request = allocation.request;
@@ -71,7 +74,7 @@ Address WatchedAllocator::allocate_guarded(const Allocation& allocation) {
   if (front) padded.bytes += front + kRearGuard;
   const Address outer =
       allocator_.allocate({padded, allocation.identity, allocation.home, allocation.import_fd});
-  Cleanup undo([&] { allocator_.free_deferred(outer); });
+  Cleanup undo([&] { allocator_.free_after(outer, {}); });
   const Address address = debugger_->admit(outer, front, request, stream);
   undo.dismiss();
   return address;
@@ -86,7 +89,8 @@ void WatchedAllocator::free_watched(Address address, Stream stream) {
   try {
     if (debugger_) {
       const StreamRef ref = directory_.resolve_stream(stream, *identity, &pool.context());
-      if (debugger_->withhold(address, {ref.query_or_mark()})) return debugger_->tend(&ref);
+      withhold(address, {ref.query_or_mark()});
+      return debugger_->tend(&ref);
     }
     allocator_.free(address, stream, identity);
   } catch (const std::exception&) {
@@ -107,11 +111,16 @@ void WatchedAllocator::tell_if_still_live(trace::Event failed_free) noexcept {
   }
 }
 
+void WatchedAllocator::withhold(Address address, const Ending& ending) {
+  debugger_->withhold(address, ending, [&] { allocator_.free_after(address, ending); });
+}
+
 bool WatchedAllocator::intercept_free(Address address, uint32_t how) {
   trace::Event event = event_in(Type::free, pool_at(address), address, 0, 0);
   event.flags = how;
   observe(event);
-  if (!debugger_ || !debugger_->withhold(address, {{}, how == trace::kSync})) return false;
+  if (!debugger_) return false;
+  withhold(address, {{}, how == trace::kSync});
   if (how == trace::kSync) debugger_->tend(nullptr);
   return true;
 }
@@ -128,7 +137,8 @@ void WatchedAllocator::free_sync(Address address) {
   directory_.block_at(address);
   // The wait comes first, so that a failure leaves the block live.
   memory.clock().wait_for_device();
-  if (!is_watched() || !intercept_free(address, trace::kSync)) allocator_.free_finished(address);
+  if (!is_watched() || !intercept_free(address, trace::kSync))
+    allocator_.free_after(address, {{}, true});
   memory.tidy(true);
 }
 

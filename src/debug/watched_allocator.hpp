@@ -12,17 +12,16 @@ class WatchedAllocator final : public CallersAllocator {
   explicit WatchedAllocator(Directory& directory);
 
   // `request` has been checked, and is not empty. See Allocation for the rest.
-  [[gnu::always_inline]] Address allocate(const gpumem_request_t& request, Context* home,
-                                          int import_fd) override {
+  Address allocate(const gpumem_request_t& request, Context* home, int import_fd) override {
     const Allocation allocation{request, driver_.identify(request.stream, home), home, import_fd};
     return is_watched() ? allocate_watched(allocation) : allocator_.allocate(allocation);
   }
-  [[gnu::always_inline]] void free(Address address, Stream stream) override {
+  void free(Address address, Stream stream) override {
     is_watched() ? free_watched(address, stream) : allocator_.free(address, stream);
   }
   void free_deferred(Address address) override {
     if (!is_watched() || !intercept_free(address, trace::kDeferred))
-      allocator_.free_deferred(address);
+      allocator_.free_after(address, {});
   }
   void free_sync(Address address);
   void record_use(Address address, Stream handle);
@@ -36,9 +35,10 @@ class WatchedAllocator final : public CallersAllocator {
   Debugger* debugger() { return debugger_ ? &*debugger_ : nullptr; }
 
  private:
-  Address allocate_watched(const Allocation& allocation);
+  Address allocate_watched(Allocation allocation);
   Address allocate_guarded(const Allocation& allocation);
   void free_watched(Address address, Stream stream);
+  void withhold(Address address, const Ending& ending);
   // For the frees that name no stream. True if debug mode has taken the block.
   bool intercept_free(Address address, uint32_t how);
   void free_lost(ContextMemory& memory, Address address);

@@ -17,9 +17,9 @@ Role role_of(const Allocation& allocation) {
 }
 
 void check_device(const Allocation& allocation, const Context& context) {
-  if (allocation.home && allocation.home->device() != context.device()) {
+  if (!allocation.is_for(context)) {
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "device %d was asked for, but the stream is on device %d",
-         allocation.home->device(), context.device());
+         allocation.request.on_device - GPUMEM_DEVICE(0), context.device());
   }
   const auto require_feature = [&](gpumem_feature feature, const char* name) {
     if (context.has(feature)) return;
@@ -57,7 +57,12 @@ Address reuse_after_wait(Heap& heap, Request& request, const Backlog& backlog) {
   const auto duration = std::chrono::steady_clock::now() - start;
   Backlog left;
   const Address address = reuse(heap, request, left);
-  pool.bound.on_wait(duration, heap.is_stream_ordered() ? backlog.unprovable_bytes : 0,
+  // A stream that has never freed a block has had none taken from it, so it shows no shared need.
+  std::unique_lock lock(heap);
+  const bool has_come_back =
+      heap.is_stream_ordered() && heap.allocations_by_owner() > heap.counts().live_blocks;
+  lock.unlock();
+  pool.bound.on_wait(duration, has_come_back ? backlog.unprovable_bytes : 0,
                      address ? Backlog{} : left, address ? 0 : request.size);
   return address;
 }
@@ -74,7 +79,7 @@ bool strands_memory(const BlockView& block, size_t size) {
 
 }  // namespace
 
-Address Allocator::allocate_cold(const Allocation& allocation) {
+Address Allocator::allocate_cold(Allocation allocation) {
   const gpumem_request_t& asked = allocation.request;
   const StreamRef stream =
       directory_.resolve_stream(asked.stream, allocation.identity, allocation.home);
@@ -122,9 +127,9 @@ Address Allocator::allocate_in(Heap& heap, Request& request, const Shortage& sho
   // The driver may be about to reissue addresses that a lost context had.
   if (!pool.source.outlives_context()) directory_.release_lost();
   tidy(pool, may_stall);
-  if ((address = grow(heap, request, Effort::first_try()))) return address;
-  reclaimer_.run(shortage, [&] {
-    address = grow(heap, request, Effort::in_shortage(shortage.reach));
+  if ((address = grow(heap, request, {}))) return address;
+  reclaimer_.run(shortage, [&](Effort effort) {
+    address = grow(heap, request, effort);
     return address != 0;
   });
   return address;
@@ -135,6 +140,13 @@ Address Allocator::allocate_dedicated(const Allocation& allocation, Request& req
   Pool& pool = shortage.pool;
   const Role role = role_of(allocation);
   const size_t max_bytes = std::max(allocation.request.max_bytes, request.bytes);
+  release_dedicated(pool);
+  if (shortage.reach == Wait::device &&
+      pool.bound.calls_for_wait(pool.dedicated.backlog(), request.size)) {
+    pool.clock.wait_sparing_captures();
+    release_dedicated(pool);
+    pool.bound.on_wait({}, 0, pool.dedicated.backlog(), 0);
+  }
   Address address = 0;
   // An import takes no more of the device.
   take_dedicated(
@@ -153,14 +165,13 @@ void Allocator::take_dedicated(const Shortage& shortage, const std::function<siz
   if (missing() > 0) {
     if (!pool.source.could_ever_hold(shortage.bytes)) reclaimer_.report(shortage);
     if (shortage.stream) shortage.stream->seek_proof();
-    tidy(pool, false);
-    collect_all(pool);
+    release_dedicated(pool);
+    if (pool.bound.room_to_grow(missing()) < missing()) collect_for_pages(pool);
   }
-  if (make_room(pool, missing(), Effort::first_try(), take)) return;
+  if (make_room(pool, missing(), {}, take)) return;
   const Shortage rest{pool, missing() ? missing() : shortage.bytes, shortage.reach,
                       shortage.stream};
-  reclaimer_.run(rest,
-                 [&] { return make_room(pool, missing(), Effort::in_shortage(rest.reach), take); });
+  reclaimer_.run(rest, [&](Effort effort) { return make_room(pool, missing(), effort, take); });
 }
 
 void Allocator::free_cold(Block& block, Address address, Stream stream) {

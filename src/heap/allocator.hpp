@@ -9,27 +9,31 @@ namespace gpumem::internal {
 // A checked request that is not empty, with what the driver has said of its stream.
 struct Allocation {
   bool is_sync() const { return request.flags & GPUMEM_REQUEST_SYNC; }
+  bool is_for(const Context& context) const {
+    return !request.on_device || request.on_device == GPUMEM_DEVICE(context.device());
+  }
   bool is_dedicated() const {
     return request.max_bytes || request.flags & GPUMEM_REQUEST_SHAREABLE || import_fd >= 0;
   }
 
-  const gpumem_request_t& request;
+  gpumem_request_t request;
   StreamIdentity identity;
-  Context* home = nullptr;  // of the device that the request names, if it does
+  Context* home = nullptr;  // whose default stream is meant, if not the current context's
   int import_fd = -1;
 };
 
 class Allocator {
  public:
-  explicit Allocator(Directory& directory) : directory_(directory), reclaimer_(directory) {}
+  explicit Allocator(Directory& directory)
+      : directory_(directory), driver_(directory.driver()), reclaimer_(directory) {}
 
   Reclaimer& reclaimer() { return reclaimer_; }
 
-  [[gnu::always_inline]] Address allocate(const Allocation& allocation) {
+  Address allocate(const Allocation& allocation) {
     const gpumem_request_t& asked = allocation.request;
     Owner* const owner = directory_.recent_owner(allocation.identity);
     const bool may_be_warm = owner && !allocation.is_dedicated() && asked.bytes < kAbsurdBytes &&
-                             (!allocation.home || allocation.home == &owner->memory().context());
+                             allocation.is_for(owner->memory().context());
     if (may_be_warm) {
       const bool is_sync = allocation.is_sync();
       Heap& heap = (is_sync ? owner->memory().any_stream() : *owner).heap(asked.kind);
@@ -48,7 +52,7 @@ class Allocator {
   std::optional<StreamIdentity> identify_for_free(Pool& pool, Stream stream) {
     if (pool.memory.is_known_lost()) return std::nullopt;
     try {
-      return directory_.driver().identify(stream, &pool.context());
+      return driver_.identify(stream, &pool.context());
     } catch (const Error&) {
       if (pool.context().is_alive()) throw;
       return std::nullopt;
@@ -56,8 +60,7 @@ class Allocator {
   }
 
   // `identity` spares the question if the caller has asked identify_for_free() already.
-  [[gnu::always_inline]] void free(Address address, Stream stream,
-                                   std::optional<StreamIdentity> identity = {}) {
+  void free(Address address, Stream stream, std::optional<StreamIdentity> identity = {}) {
     Block& block = candidate_at(address);
     Heap& heap = Heap::of(block);
     if (!identity) identity = identify_for_free(heap, stream);
@@ -67,10 +70,10 @@ class Allocator {
       return free_cold(block, address, stream);
     if (heap.wants_proof()) seek_proof(heap, stream);
   }
-  // It makes no call to the driver.
-  void free_deferred(Address address) { free_after(candidate_at(address), address, {}); }
-  // For a caller that has just waited for the block's device.
-  void free_finished(Address address) { free_after(candidate_at(address), address, {{}, true}); }
+  // For a caller that knows of the block's last work already. It makes no call to the driver.
+  void free_after(Address address, const Ending& ending) {
+    free_after(candidate_at(address), address, ending);
+  }
 
   // False if the block has to move, or would waste much memory where it is without `may_waste`.
   bool resize_in_place(const BlockView& block, size_t bytes, const StreamRef& stream,
@@ -82,17 +85,20 @@ class Allocator {
   Block& candidate_at(Address address) {
     Block* const block = directory_.table().starting_at(address);
     if (!block) directory_.refuse_to_free(address);
+    // A descriptor spans two cache lines, and a free reads both.
+    __builtin_prefetch(&block->previous);
     return *block;
   }
   // A stream that gpumem created has a known id, which spares one of the two calls to the driver.
   // If its handle had been reused, the old stream's timeline would merely wait longer for its
   // proof.
   std::optional<StreamIdentity> identify_for_free(Heap& heap, Stream stream) {
-    if (heap.has_handle(stream) && directory_.driver().is_executing(stream))
+    if (heap.has_handle(stream) && driver_.is_executing(stream))
       return StreamIdentity{heap.owner_id(), Capture::none};
     return identify_for_free(heap.pool(), stream);
   }
-  Address allocate_cold(const Allocation& allocation);
+  // By value, so that the warm path never has to build it in memory.
+  Address allocate_cold(Allocation allocation);
   Address allocate_in(Heap& heap, Request& request, const Shortage& shortage);
   Address allocate_dedicated(const Allocation& allocation, Request& request,
                              const Shortage& shortage);
@@ -104,6 +110,7 @@ class Allocator {
   void seek_proof(Heap& heap, Stream stream) noexcept;
 
   Directory& directory_;
+  Driver& driver_;
   Reclaimer reclaimer_;
 };
 

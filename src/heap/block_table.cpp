@@ -45,23 +45,35 @@ void BlockTable::remove_range(Span range, const Pool& pool) noexcept {
   }
 }
 
-void BlockTable::add_leaf(Address address) {
-  const std::lock_guard lock(lock_);
-  std::atomic<Leaf*>& leaf = leaf_of(*section_of(address), address);
-  if (leaf) return;
-  if (spare_leaves_.empty()) {
-    if (spare_leaves_.capacity() == leaves_.size()) spare_leaves_.reserve(2 * leaves_.size() + 1);
-    spare_leaves_.push_back(&leaves_.emplace_back());
+template <class Part>
+Part* BlockTable::Store<Part>::take() {
+  if (spare.empty()) {
+    if (spare.capacity() == all.size()) spare.reserve(2 * all.size() + 1);
+    return &all.emplace_back();
   }
-  leaf = spare_leaves_.back();
-  spare_leaves_.pop_back();
+  Part* const part = spare.back();
+  spare.pop_back();
+  return part;
+}
+
+void BlockTable::add_slots(Span place) {
+  const std::lock_guard lock(lock_);
+  std::atomic<Cells*>& cells = section_of(place.begin)->granules[granule_of(place.begin)].cells;
+  if (!cells) cells = cells_.take();
+  std::atomic<Units*>& units = cells.load()->at(place.begin).units;
+  if (!units && level_for(place.bytes()) == 0) units = units_.take();
 }
 
 void BlockTable::forget_small_blocks(Span page) noexcept {
   const std::lock_guard lock(lock_);
-  for (Address at = page.begin; at < page.end; at += kSlotBytes[1]) {
-    if (Leaf* const leaf = leaf_of(*section_of(at), at).exchange(nullptr))
-      spare_leaves_.push_back(leaf);
+  for (Address at = page.begin; at < page.end; at += kHugePage) {
+    Cells* const cells = section_of(at)->granules[granule_of(at)].cells.exchange(nullptr);
+    if (!cells) continue;
+    for (Cell& cell : cells->cells) {
+      if (cell.units.load(std::memory_order_relaxed))
+        units_.spare.push_back(cell.units.exchange(nullptr));
+    }
+    cells_.spare.push_back(cells);
   }
 }
 
@@ -75,7 +87,8 @@ Block* BlockTable::listed_before(size_t level, Address address) const {
     at -= kSlotBytes[level];
     const Slot* const listed = slot(level, at);
     if (!listed) {
-      at &= ~(kSlotBytes[1] - 1);
+      // Nor were its neighbours within the same slot of the next level.
+      if (!is_top) at &= ~(kSlotBytes[level + 1] - 1);
     } else if (Block* const block = listed->load(std::memory_order_acquire)) {
       return block;
     }

@@ -2,7 +2,7 @@
 //
 // A block is listed by its first address, in one of four levels of slots. The level is that of the
 // longest slots which are no longer than the block, so two blocks never share a slot, and a search
-// backwards from a pointer into a block is short.
+// backwards from a pointer into a block is short. The two lowest levels are made only where needed.
 //
 // An answer is only a candidate, because the block may be freed at any time. The caller takes the
 // lock of the block's heap and checks it. Neither the table nor a descriptor is ever freed.
@@ -38,26 +38,31 @@ class BlockTable {
 
   // Secures the slot for a block at `place`, so that insert() cannot fail.
   void prepare(Span place) {
-    const size_t level = level_for(place.bytes());
-    if (!slot(level, place.begin)) add_leaf(place.begin);
+    if (!slot(level_for(place.bytes()), place.begin)) add_slots(place);
   }
   void insert(Block& block) noexcept {
     slot(level_for(block.size), block.address)->store(&block, std::memory_order_release);
   }
-  // `size` is what the block had when it was inserted.
-  void erase(const Block& block, size_t size) noexcept {
-    // After the loss of a context, the driver may have given the address to another block.
-    Slot* const listed = slot(level_for(size), block.address);
+  void erase(const Block& block) noexcept {
+    // A block that was never listed, or whose context was lost, may share its slot with another.
+    Slot* const listed = slot(level_for(block.size), block.address);
     if (listed && listed->load(std::memory_order_relaxed) == &block)
       listed->store(nullptr, std::memory_order_relaxed);
   }
 
   // The only block that can start at `address`, or null.
   Block* starting_at(Address address) const {
-    for (size_t level = 0; level < kLevels; ++level) {
-      if (Block* const block = listed_at(level, address)) return block;
+    const Section* const section = section_of(address);
+    if (!section) return nullptr;
+    const Granule& granule = section->granules[granule_of(address)];
+    if (Cells* const cells = granule.cells.load(std::memory_order_acquire)) {
+      Cell& cell = cells->at(address);
+      if (Block* const block = listed_in(cell.unit_slot(address))) return block;
+      if (Block* const block = listed_in(&cell.slot)) return block;
     }
-    return nullptr;
+    Block* const block = listed_in(&granule.slot);
+    Block* const longer = listed_in(&section->top_slots[address % kSectionBytes / kSlotBytes[3]]);
+    return block ? block : longer;
   }
   // Offers the blocks that may hold `address` until `accept` returns true, and says if it did.
   template <class Accept>
@@ -65,7 +70,7 @@ class BlockTable {
     Block* const first = starting_at(address);
     if (first && accept(*first)) return true;
     for (size_t level = 0; level < kLevels; ++level) {
-      for (Block* const block : {listed_at(level, address), listed_before(level, address)}) {
+      for (Block* const block : {listed_in(slot(level, address)), listed_before(level, address)}) {
         if (block && accept(*block)) return true;
       }
     }
@@ -76,31 +81,56 @@ class BlockTable {
   using Slot = std::atomic<Block*>;
 
   static constexpr size_t kLevels = 4;
-  static constexpr size_t kSlotBytes[kLevels] = {kUnit, 64 * KiB, 2 * MiB, 64 * MiB};
+  static constexpr size_t kSlotBytes[kLevels] = {kUnit, 8 * KiB, kHugePage, 64 * MiB};
   static constexpr size_t kSectionBytes = 8 * GiB;
   // Linux hands out higher addresses only to programs that ask for them.
   static constexpr size_t kSections = (size_t{1} << 48) / kSectionBytes;
 
-  // The shortest slots, for one slot of the next level. They are made when first needed.
-  struct Leaf {
+  // A slot lies next to the way down to the shorter ones, so a lookup reads one line for both.
+  struct Units {
     Slot slots[kSlotBytes[1] / kUnit] = {};
+  };
+  struct Cell {
+    Slot* unit_slot(Address address) {
+      Units* const made = units.load(std::memory_order_acquire);
+      return made ? &made->slots[address % kSlotBytes[1] / kUnit] : nullptr;
+    }
+
+    Slot slot{nullptr};
+    std::atomic<Units*> units{nullptr};
+  };
+  struct Cells {
+    Cell& at(Address address) { return cells[address % kHugePage / kSlotBytes[1]]; }
+
+    Cell cells[kHugePage / kSlotBytes[1]];
+  };
+  struct Granule {
+    Slot slot;
+    std::atomic<Cells*> cells;
   };
   // It lies in fresh pages of the system's, so it takes memory only where it is written.
   struct Section {
-    std::atomic<Leaf*> leaves[kSectionBytes / kSlotBytes[1]];
-    Slot level_1[kSectionBytes / kSlotBytes[1]];
-    Slot level_2[kSectionBytes / kSlotBytes[2]];
-    Slot level_3[kSectionBytes / kSlotBytes[3]];
+    Slot top_slots[kSectionBytes / kSlotBytes[3]];
+    Granule granules[kSectionBytes / kHugePage];
     std::atomic<Pool*> pools[kSectionBytes / kHugePage];
     std::atomic<Address> device_offsets[kSectionBytes / kHugePage];
+  };
+
+  // Parts that a stale reader may still look at, and that are therefore reused but never freed.
+  template <class Part>
+  struct Store {
+    Part* take();
+
+    std::deque<Part> all;
+    std::vector<Part*> spare;  // has room for all of them
   };
 
   static size_t level_for(size_t size) {
     return size_t{size >= kSlotBytes[1]} + (size >= kSlotBytes[2]) + (size >= kSlotBytes[3]);
   }
   static size_t granule_of(Address address) { return address % kSectionBytes / kHugePage; }
-  static std::atomic<Leaf*>& leaf_of(Section& section, Address address) {
-    return section.leaves[address % kSectionBytes / kSlotBytes[1]];
+  static Block* listed_in(const Slot* slot) {
+    return slot ? slot->load(std::memory_order_acquire) : nullptr;
   }
 
   Section* section_of(Address address) const {
@@ -111,27 +141,24 @@ class BlockTable {
   Slot* slot(size_t level, Address address) const {
     Section* const section = section_of(address);
     if (!section) return nullptr;
-    const size_t offset = address % kSectionBytes;
-    if (level == 1) return &section->level_1[offset / kSlotBytes[1]];
-    if (level == 2) return &section->level_2[offset / kSlotBytes[2]];
-    if (level == 3) return &section->level_3[offset / kSlotBytes[3]];
-    Leaf* const leaf = leaf_of(*section, address).load(std::memory_order_acquire);
-    return leaf ? &leaf->slots[address % kSlotBytes[1] / kUnit] : nullptr;
-  }
-  Block* listed_at(size_t level, Address address) const {
-    const Slot* const listed = slot(level, address);
-    return listed ? listed->load(std::memory_order_acquire) : nullptr;
+    Granule& granule = section->granules[granule_of(address)];
+    if (level >= 2)
+      return level == 2 ? &granule.slot
+                        : &section->top_slots[address % kSectionBytes / kSlotBytes[3]];
+    Cells* const cells = granule.cells.load(std::memory_order_acquire);
+    if (!cells) return nullptr;
+    return level == 1 ? &cells->at(address).slot : cells->at(address).unit_slot(address);
   }
   Block* listed_before(size_t level, Address address) const;
   void add_section(Address address);
-  void add_leaf(Address address);
+  void add_slots(Span place);
 
   std::atomic<Section*> sections_[kSections] = {};
 
-  // Taken last, and only to add or take back a leaf.
+  // Taken last, and only to add or take back the lowest levels.
   SpinLock lock_;
-  std::deque<Leaf> leaves_;
-  std::vector<Leaf*> spare_leaves_;  // has room for every leaf
+  Store<Cells> cells_;
+  Store<Units> units_;
 };
 
 }  // namespace gpumem::internal

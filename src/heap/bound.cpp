@@ -8,27 +8,28 @@ size_t Bound::demand_with(size_t size) const {
 }
 
 // It stops a little short of the bound, which leaves room for growth that finds no page to move.
+// Small blocks need more of that room, because their holes seldom hold a whole page.
 size_t Bound::room_to_grow(size_t size) {
   const std::lock_guard lock(lock_);
   const size_t demand = demand_with(size);
-  const size_t ceiling = demand + demand / 100 * (is_relaxed_ ? 48 : 23) + 32 * MiB;
-  return excess(ceiling, source_.ledger().reserved());
+  const size_t thousandths = is_relaxed_ ? 480 : size >= 32 * MiB ? 245 : 230;
+  return excess(demand + demand / 1000 * thousandths + 32 * MiB, source_.ledger().reserved());
 }
 
-// A few dozen huge blocks of random size leave holes that no placement avoids. Moving pages for
-// them would never end, so such a program may have up to 1.5 times its live bytes instead.
+// Few and huge blocks of random size leave holes that no placement avoids. Moving pages for them
+// would never end, so such a program may have up to 1.5 times its live bytes instead. It shows
+// itself by a streak of moves that adds up to all of its memory; those of other programs fade
+// first.
 void Bound::on_move(size_t size, size_t bytes, uint64_t allocations) {
-  // A move takes as long as some thousands of warm allocations do.
-  constexpr uint64_t kTolerableInterval = 256;
-  // Moves that fade as the pool settles add up to less than this many times its size.
-  constexpr size_t kTurnovers = 2;
-  constexpr size_t kAFewDozen = 64;
+  // A move takes about as long as this many warm allocations.
+  constexpr uint64_t kTolerableInterval = 2048;
+  constexpr size_t kFewBlocks = 128;
   const size_t demand = demand_with(0);
-  if (size < demand / kAFewDozen) return;
+  if (size < demand / kFewBlocks) return;
   const std::lock_guard lock(lock_);
   streak_haste_ = excess(streak_haste_ + kTolerableInterval, allocations);
   streak_bytes_ = streak_haste_ ? streak_bytes_ + bytes : 0;
-  if (streak_bytes_ >= kTurnovers * demand) is_relaxed_ = true;
+  if (streak_bytes_ >= demand) is_relaxed_ = true;
 }
 
 void Bound::on_trim() {

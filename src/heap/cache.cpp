@@ -20,7 +20,7 @@ void release_pages(Pool& pool, size_t most_bytes, size_t keep_bytes) {
     const std::lock_guard books(pool.books_mutex);
     Survey survey(pool.idle_heap, {});
     if (pool.idle_heap.arena().bytes() <= keep_bytes) return;
-    survey.list_largest({kAbsurdBytes});
+    survey.list_largest({kAbsurdBytes}, false);
     const std::vector<Span> idle = idle_pages(survey.pieces(), pool.pager.space());
     size_t idle_bytes = 0;
     for (const Span page : idle) idle_bytes += page.bytes();
@@ -35,12 +35,6 @@ void release_pages(Pool& pool, size_t most_bytes, size_t keep_bytes) {
     pool.pager.remove_page(pool.idle_heap, *pages.blocks.back());
 }
 
-// A caller that may not stall must not queue behind one that does.
-std::unique_lock<std::mutex> lock_growth(Pool& pool, bool may_stall) {
-  if (may_stall || pool.source.is_mapped()) return std::unique_lock(pool.growth_mutex);
-  return {pool.growth_mutex, std::try_to_lock};
-}
-
 }  // namespace
 
 std::atomic<bool> is_tidy_due{false};
@@ -52,21 +46,27 @@ void check_cache(Pool& pool) noexcept {
 void tidy(Pool& pool, bool may_stall) {
   const bool is_over = (may_stall || pool.source.is_mapped()) && may_be_over_limit(pool);
   if (!is_over && !pool.dedicated.may_have_unused()) return;
-  const std::unique_lock growing = lock_growth(pool, may_stall);
+  std::unique_lock growing(pool.growth_mutex, std::defer_lock);
+  may_stall ? growing.lock() : (void)growing.try_lock();
   if (!growing || pool.dedicated.release_unused()) is_tidy_due = true;
   if (!growing || !is_over) return;
-  const Backlog pending = collect_all(pool);
+  const bool awaits_events = collect_for_pages(pool);
   release_pages(pool, SIZE_MAX, pool.bound.cache_limit());
   // Nobody hears when an event completes, so later calls have to look again.
-  if (pending.bytes > pending.unprovable_bytes) check_cache(pool);
+  if (awaits_events) check_cache(pool);
+}
+
+void release_dedicated(Pool& pool) {
+  if (!pool.dedicated.may_have_unused()) return;
+  const std::lock_guard growing(pool.growth_mutex);
+  pool.dedicated.release_unused();
 }
 
 void release_idle(Pool& pool, size_t bytes, bool may_stall) {
-  const std::unique_lock growing = lock_growth(pool, may_stall);
-  if (!growing) return;
-  pool.dedicated.release_unused();
+  release_dedicated(pool);
   if (!may_stall && !pool.source.is_mapped()) return;
-  collect_all(pool);
+  const std::lock_guard growing(pool.growth_mutex);
+  collect_for_pages(pool);
   pool.pager.unmap_old_addresses();
   release_pages(pool, bytes, 0);
   pool.pager.remove_empty_ranges();

@@ -12,12 +12,16 @@ extern std::atomic<bool> is_tidy_due;
 // Sets that if the pool's cache may be over its limit. It takes no lock, and calls no driver.
 void check_cache(Pool& pool) noexcept;
 
-// For these two, the caller holds no lock. Giving back a chunk waits for the device, so chunks stay
+// For the rest, the caller holds no lock. Giving back a chunk waits for the device, so chunks stay
 // unless `may_stall`.
 
-// Applies the cache limit, and returns the dedicated pages that are no longer used.
+// Applies the cache limit and does what release_dedicated() does, unless another thread is busy
+// with the pool's pages.
 void tidy(Pool& pool, bool may_stall);
-// Gives back idle pages until they add up to `bytes`, and then the addresses that have none left.
+// Gives back the pages that dedicated blocks no longer use.
+void release_dedicated(Pool& pool);
+// Gives back those too, idle pages until they add up to `bytes`, and then the addresses that have
+// none left.
 void release_idle(Pool& pool, size_t bytes, bool may_stall);
 
 }  // namespace gpumem::internal

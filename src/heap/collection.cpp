@@ -10,9 +10,11 @@ constexpr size_t kBlocksPerHeap = 256;
 // Returns the free block that `part` is now in. The caller holds the books mutex and both locks.
 Block& transfer(Block& hole, Span part, Heap& to) {
   Heap& from = Heap::of(hole);
-  from.prepare(hole.zone);
-  to.prepare(hole.zone);
-  return *to.unclaim(to.take_over(from.claim(hole, part)));
+  Block& claim = from.claim(hole, part);
+  Cleanup undo([&] { from.unclaim(claim); });
+  Block& moved = to.take_over(claim);
+  undo.dismiss();
+  return *to.unclaim(moved);
 }
 
 // Serves a request from the heap or the idle heap, whichever fits better. The caller holds the
@@ -34,40 +36,64 @@ Address allocate_or_refill(Heap& heap, Request& request) {
   return heap.allocate_at({&transfer(*fit.hole, part, heap), fit.place}, request);
 }
 
+// How hard pressed the pool is for memory.
+enum class Pressure : uint8_t { may_grow, at_limit, at_bound, utmost };
+
+Pressure pressure_on(Pool& pool, size_t size) {
+  const size_t growth = round_up(size, kHugePage);
+  if (pool.heaps.is_tight) return Pressure::utmost;
+  if (pool.bound.room_to_grow(size) < growth) return Pressure::at_bound;
+  const ptrdiff_t room = pool.source.ledger().room_under(pool.source.limit());
+  return room < static_cast<ptrdiff_t>(growth) ? Pressure::at_limit : Pressure::may_grow;
+}
+
+// Holes that pass from heap to heap leave each one's blocks scattered among the others', and then
+// most of their allocations are cold. So a heap that is in steady use keeps this much in its
+// smallest holes.
+size_t bytes_to_keep(const Heap& heap, Pressure pressure) {
+  constexpr uint64_t kManyAllocations = 32;
+  if (heap.allocations_by_owner() < kManyAllocations || pressure == Pressure::utmost) return 0;
+  const size_t live = heap.counts().live_bytes;
+  return pressure == Pressure::at_bound ? live / 8 : live / 4 + 4 * MiB;
+}
+
 // One pass over some heaps.
 struct Harvest {
   size_t most_blocks;  // of each zone of each heap
-  bool spares_busy_heaps = false;
+  Pressure pressure = Pressure::utmost;
+  size_t wanted_size = 0;  // or zero for whatever could be part of a free page
   bool has_moved = false;
+  bool awaits_events = false;
   Backlog backlog{};  // of the heaps that stay active; the list knows the others'
 };
-
-// Small holes that pass from heap to heap leave each one's blocks scattered among the others', and
-// then most of their allocations are cold. So while the pool may grow, a well-filled heap keeps
-// them.
-bool is_busy(const Heap& heap) {
-  const size_t live = heap.counts().live_bytes;
-  return live >= 8 * MiB && heap.arena().free_bytes() < live / 2;
-}
 
 // Moves the idle parts of a heap's largest free blocks to the idle heap. The caller holds the books
 // mutex and both locks.
 void give_up_idle(Heap& heap, Harvest& harvest) {
   const Epoch proven = heap.timeline()->proven();
   if (!heap.may_have_idle(proven)) return;
-  const bool keeps_small = harvest.spares_busy_heaps && is_busy(heap);
-  if (!keeps_small) heap.flush();
+  const size_t keep = bytes_to_keep(heap, harvest.pressure);
+  if (keep == 0) heap.flush();
+  size_t surplus = excess(heap.arena().free_bytes(), keep);
   bool has_moved = false;
-  bool has_seen_all = true;
+  bool has_left_some = keep > 0;
+  bool is_cut_short = false;
   std::vector<Block*> holes;
   for (const Zone zone : kSharedZones) {
-    if (zone == Zone::small && keeps_small) continue;
     holes.clear();
     heap.arena().free_blocks_largest_first(zone, [&](Block& hole) {
-      holes.push_back(&hole);
+      const bool is_needed = harvest.pressure != Pressure::may_grow &&
+                             (zone != Zone::small || hole.size >= harvest.wanted_size);
+      if (surplus == 0 && !is_needed) return false;
+      if (harvest.wanted_size == 0 && hole.size < kHugePage && hole.is_between_live_blocks()) {
+        has_left_some = true;
+      } else {
+        holes.push_back(&hole);
+        surplus = excess(surplus, hole.size);
+      }
       return holes.size() < harvest.most_blocks;
     });
-    has_seen_all &= holes.size() < harvest.most_blocks;
+    is_cut_short |= holes.size() == harvest.most_blocks;
     for (Block* const hole : holes) {
       hole->free.for_each_part(hole->span(), proven, [&](Span part, Epoch freed_at) {
         if (freed_at > proven) return;
@@ -77,7 +103,7 @@ void give_up_idle(Heap& heap, Harvest& harvest) {
     }
   }
   harvest.has_moved |= has_moved;
-  if (!keeps_small && (has_seen_all || !has_moved)) heap.on_searched(proven);
+  if (!has_left_some && !(is_cut_short && has_moved)) heap.on_searched(proven);
 }
 
 // The caller holds the books mutex.
@@ -86,16 +112,19 @@ void collect(Heap& heap, Harvest& harvest) {
   const std::lock_guard lock(heap);
   heap.release_finished(harvest.most_blocks);
   give_up_idle(heap, harvest);
-  if (!heap.try_to_deactivate()) harvest.backlog += heap.backlog(false);
+  if (heap.try_to_deactivate()) return;
+  harvest.backlog += heap.backlog(false);
+  harvest.awaits_events |=
+      heap.timeline()->has_running_events() || heap.waiting().bytes_in(Wait::event) > 0;
 }
 
 // Makes what it can of the heap's own freed blocks reusable, and returns what is left.
-Backlog settle(Heap& heap) {
+Backlog settle(Heap& heap, const Request& request) {
   heap.poll(kBlocksPerHeap);
   const std::lock_guard lock(heap);
   heap.activate();
   heap.release_finished(kBlocksPerHeap);
-  heap.flush();
+  if (!heap.find(request).hole) heap.flush();
   return heap.backlog(true);
 }
 
@@ -103,16 +132,14 @@ Backlog settle(Heap& heap) {
 
 Address reuse(Heap& heap, Request& request, Backlog& out_backlog) {
   Pool& pool = heap.pool();
-  out_backlog = settle(heap);
+  out_backlog = settle(heap, request);
   {
     const std::lock_guard books(pool.books_mutex);
     if (const Address address = allocate_or_refill(heap, request)) return address;
   }
   HeapList& list = pool.heaps.list;
   list.wake_after_wait(pool.clock);
-  Harvest harvest{kBlocksPerHeap};
-  harvest.spares_busy_heaps =
-      !pool.heaps.is_tight && pool.bound.room_to_grow(request.size) >= kHugePage;
+  Harvest harvest{kBlocksPerHeap, pressure_on(pool, request.size), request.size};
   size_t left = list.active_count();
   do {
     harvest.has_moved = false;
@@ -124,7 +151,8 @@ Address reuse(Heap& heap, Request& request, Backlog& out_backlog) {
       if (const Address address = allocate_or_refill(heap, request)) return address;
     }
     left = excess(left, kHeapsPerRound);
-  } while (left > 0 && harvest.has_moved);
+    // A round that finds nothing ends the search, unless growing would break the bound.
+  } while (left > 0 && (harvest.has_moved || harvest.pressure >= Pressure::at_bound));
   out_backlog += harvest.backlog;
   out_backlog += list.dormant_backlog();
   return 0;
@@ -145,21 +173,21 @@ void refill_after(const BlockView& block, size_t bytes) {
   transfer(*hole, wanted.clipped_to(hole->span()), heap);
 }
 
-Backlog collect_from(Heap& heap) {
+bool collect_for_pages(Heap& heap) {
   heap.poll(SIZE_MAX);
   Harvest harvest{SIZE_MAX};
   const std::lock_guard books(heap.pool().books_mutex);
   collect(heap, harvest);
-  return harvest.backlog;
+  return harvest.awaits_events;
 }
 
-Backlog collect_all(Pool& pool) {
+bool collect_for_pages(Pool& pool) {
   HeapList& list = pool.heaps.list;
   list.wake_after_wait(pool.clock);
-  Backlog backlog;
-  for (Heap* const heap : list.listed(HeapList::Standing::active)) backlog += collect_from(*heap);
-  backlog += list.dormant_backlog();
-  return backlog;
+  bool awaits_events = false;
+  for (Heap* const heap : list.listed(HeapList::Standing::active))
+    awaits_events |= collect_for_pages(*heap);
+  return awaits_events;
 }
 
 }  // namespace gpumem::internal

@@ -15,8 +15,9 @@ Address reuse(Heap& heap, Request& request, Backlog& out_backlog);
 // Gives a heap the idle addresses that follow one of its blocks, so that it can grow by `bytes`.
 void refill_after(const BlockView& block, size_t bytes);
 
-// Collects all of a heap's idle memory, or of every heap's. Returns what is still pending.
-Backlog collect_from(Heap& heap);
-Backlog collect_all(Pool& pool);
+// Collects all the idle memory of one heap, or of every heap, that could be part of a free page.
+// True if more may come once some events complete.
+bool collect_for_pages(Heap& heap);
+bool collect_for_pages(Pool& pool);
 
 }  // namespace gpumem::internal

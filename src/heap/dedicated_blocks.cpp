@@ -115,6 +115,19 @@ DedicatedBlocks::Facts DedicatedBlocks::facts_of(const BlockView& block) {
   return {entry.range->role(), entry.range->max_bytes(), entry.mapped_bytes};
 }
 
+Backlog DedicatedBlocks::backlog() {
+  const std::lock_guard books(books_mutex_);
+  const std::lock_guard lock(heap_);
+  Backlog backlog;
+  heap_.waiting().for_each([&](const Block& block) {
+    const Wait wait = block.taken.fences->wait_needed();
+    const size_t bytes = entries_.at(block.address).mapped_bytes;
+    if (wait == Wait::event || wait == Wait::device)
+      backlog += {bytes, wait == Wait::device ? bytes : 0, 1};
+  });
+  return backlog;
+}
+
 FenceSet DedicatedBlocks::fences_in_reach(Wait reach) {
   FenceSet all;
   const auto add_if_in_reach = [&](const FenceSet& fences) {

@@ -40,13 +40,15 @@ class DedicatedBlocks {
   bool release_unused();
   void on_context_lost() noexcept;
 
-  // These two take the books mutex, and need no other.
+  // These three take the books mutex, and need no other.
   struct Facts {
     Role role;
     size_t max_bytes;
     size_t mapped_bytes;
   };
   Facts facts_of(const BlockView& block);
+  // The pages of freed blocks that are not finished, other than a graph's.
+  Backlog backlog();
   // The fences of the unused pages that a wait of at most `reach` would free.
   FenceSet fences_in_reach(Wait reach);
 

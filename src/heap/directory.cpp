@@ -52,9 +52,14 @@ void Directory::release_lost() {
   for (ContextMemory& memory : memories_) memory.check_lost();
 }
 
+// While memory awaits an event, a tidy leaves itself due. A pause after it then keeps warm calls
+// from spending more than a tenth of their time on that.
 void Directory::tidy() {
-  if (!is_tidy_due.exchange(false)) return;
+  using Clock = std::chrono::steady_clock;
+  const Clock::time_point start = Clock::now();
+  if (start < next_tidy_at_.load() || !is_tidy_due.exchange(false)) return;
   for_each_memory(kAllDevices, [](ContextMemory& memory) { memory.tidy(false); });
+  if (is_tidy_due) next_tidy_at_ = start + 10 * (Clock::now() - start);
 }
 
 std::optional<BlockView> Directory::view_around(Address address, const Timeline* asker) {

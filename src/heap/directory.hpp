@@ -67,6 +67,7 @@ class Directory {
   std::atomic<Owner*> recent_[kRecent] = {};
   const Commons commons_;
   ViewFilter view_filter_ = nullptr;
+  std::atomic<std::chrono::steady_clock::time_point> next_tidy_at_{};
   std::vector<DeviceBooks> books_;
   AppendOnlyList<ContextMemory> memories_;
 };

@@ -6,11 +6,18 @@ namespace gpumem::internal {
 namespace {
 
 // A page costs about the same to map whatever its size, but can be stranded by a block far smaller.
-// So it is an eighth of its request, and small against the memory that there is.
-size_t page_bytes_for(size_t size, const PageSource& source) {
-  const size_t there_is = std::min(source.limit(), source.whole_bytes());
-  const size_t bytes = std::min({size / 8, there_is / 512, kLargestPage});
-  return std::max(round_down(bytes, kHugePage), kHugePage);
+// So it is an eighth of its request, and small against the memory that there is. Blocks of up to 2
+// MiB can strand even the least page, so theirs grow with the zone, which saves most of the calls.
+size_t page_bytes_for(const Need& need, Heap& heap) {
+  constexpr size_t kLargestSharedPage = 8 * MiB;
+  Pool& pool = heap.pool();
+  const std::lock_guard lock(heap);
+  const size_t shared_page = std::min({pool.pager.space().mapped_bytes(need.zone) / 128,
+                                       heap.arena().bytes() / 8, kLargestSharedPage});
+  const size_t wanted = need.size <= 2 * MiB ? shared_page : need.size / 8;
+  const size_t there_is = std::min(pool.source.limit(), pool.source.whole_bytes());
+  return std::max(round_down(std::min({wanted, there_is / 512, kLargestPage}), kHugePage),
+                  kHugePage);
 }
 
 // Chunks grow with their pool, and hold a whole number of the blocks that are being asked for.
@@ -77,7 +84,7 @@ class Growth {
       }
       if (move_and_map(work) && finish(work.plan, work.place)) return true;
       // The driver had less than it said. Once more, but only with what gpumem has already.
-      if (!effort_.is_thorough || std::exchange(is_device_full_, true)) return false;
+      if (!is_in_shortage() || std::exchange(is_device_full_, true)) return false;
     }
   }
 
@@ -102,8 +109,10 @@ class Growth {
     FenceSet fences;
   };
 
+  bool is_in_shortage() const { return effort_.scope != Effort::Scope::own_and_idle; }
+
   std::vector<Heap*> other_heaps() const {
-    if (!effort_.is_thorough) return {};
+    if (!is_in_shortage()) return {};
     return pool_.heaps.list.listed(HeapList::Standing::dormant);
   }
 
@@ -119,7 +128,7 @@ class Growth {
     if (is_device_full_) {
       room = std::min<ptrdiff_t>(room, 0);
     } else if (pool_.kind() == GPUMEM_KIND_DEVICE &&
-               (effort_.is_thorough || need_.size >= kWorthAsking)) {
+               (is_in_shortage() || need_.size >= kWorthAsking)) {
       room = std::min(room, static_cast<ptrdiff_t>(pool_.context().memory_info().free));
     }
     // Giving back a chunk waits for the device, so only a shortage is worth it.
@@ -127,9 +136,10 @@ class Growth {
     return {Wait::none,
             room,
             is_mapped ? pool_.bound.room_to_grow(need_.size) : kAbsurdBytes,
+            page_bytes_for(need_, heap_),
             is_mapped,
             is_mapped || effort_.reach == Wait::device,
-            effort_.is_thorough};
+            is_in_shortage()};
   }
 
   // What was waited for goes to the idle heap, where nobody can take it without the books mutex.
@@ -150,7 +160,9 @@ class Growth {
     Survey survey(heap_, other_heaps());
     for (Block* const claim : std::exchange(awaited_.blocks, {})) Heap::of(*claim).unclaim(*claim);
     ticket_.hold(false);
-    effort_.is_thorough ? survey.list_all() : survey.list_largest(need_);
+    if (is_in_shortage()) survey.release_finished();
+    effort_.scope == Effort::Scope::every_hole ? survey.list_all(need_)
+                                               : survey.list_largest(need_, is_in_shortage());
 
     std::optional<Plan> plan;
     for (const Wait reach : {Wait::none, Wait::event, Wait::device}) {
@@ -186,8 +198,7 @@ class Growth {
   void note_pressure(const Plan& plan, const Terms& terms) {
     size_t released = 0;
     for (const Span page : plan.released) released += page.bytes();
-    const bool is_past_bound = excess(plan.new_bytes, released) > terms.wanted_room;
-    if (is_past_bound || effort_.is_thorough) {
+    if (excess(plan.new_bytes, released) > terms.wanted_room) {
       pool_.heaps.is_tight.set(true);
     } else if (released > 0 || !plan.moved.empty()) {
       if (plan.gap && static_cast<ptrdiff_t>(terms.wanted_room) < terms.room)
@@ -208,7 +219,7 @@ class Growth {
       if (!page) return false;
       work.place.blocks.push_back(page);
     }
-    for (size_t bytes = page_bytes_for(need_.size, pool_.source); work.gap;) {
+    for (size_t bytes = page_bytes_for(need_, heap_); work.gap;) {
       work.place.prepare();
       bytes = std::min(bytes, work.gap->size);
       if (Block* const page = pager_.add_page(heap_, work.gap, bytes)) {

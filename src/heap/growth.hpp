@@ -9,12 +9,14 @@
 namespace gpumem::internal {
 
 struct Effort {
-  // The first try looks only at the largest blocks of the asker and the idle heap, and never waits.
-  static Effort first_try() { return {false, Wait::none}; }
-  static Effort in_shortage(Wait reach) { return {true, reach}; }
+  enum class Scope : uint8_t {
+    own_and_idle,  // the largest holes of the asker's heap and the idle heap
+    every_heap,    // the largest holes of every heap
+    every_hole
+  };
 
-  bool is_thorough;
-  Wait reach;
+  Scope scope = Scope::own_and_idle;
+  Wait reach = Wait::none;
 };
 
 // The caller holds no lock. Zero if there is no room.

@@ -47,6 +47,7 @@ Epoch Heap::close_fences(Block& block, const Ending& ending) {
 
 // Queues a freed block if the heap may not reuse it yet, and says whether it did.
 bool Heap::wait_if_needed(Block& block) noexcept {
+  last_freed_at_ = std::max(last_freed_at_, block.taken.freed_at);
   const bool has_reached = timeline_.has_reached(block.taken.freed_at);
   if (!has_reached && !is_stream_ordered()) {
     waiting_.add(block, WaitingBlocks::kForOwnTimeline);
@@ -139,7 +140,7 @@ void Heap::shrink(Block& block, size_t size, const Fence& last) {
   const Epoch freed_at = close_fences(as_if_freed, {last});
   undo.dismiss();
 
-  commons_.table.erase(block, block.size);
+  commons_.table.erase(block);
   Block& tail = arena_.split(block, block.address + size);
   commons_.table.insert(block);
   tail.taken = {tail.size, as_if_freed.taken.fences, freed_at};
@@ -159,7 +160,7 @@ bool Heap::extend(Block& block, size_t size, bool may_be_pending) {
   commons_.table.prepare({block.address, more.end});
 
   unproven_.on_reuse(more.bytes(), arena_.take(hole, more).taken.freed_at);
-  commons_.table.erase(block, block.size);
+  commons_.table.erase(block);
   arena_.join_right(block);
   commons_.table.insert(block);
   held_bytes_ += more.bytes();
@@ -219,6 +220,7 @@ bool Heap::change_owner(uint64_t owner_id) {
   const std::lock_guard lock(lock_);
   if (owner_id == kNoOwner && arena_.bytes() > 0) return false;
   owner_id_.set(owner_id);
+  allocations_by_earlier_owners_ = allocations_;
   unproven_.on_new_owner();
   return true;
 }
@@ -233,7 +235,7 @@ void Heap::on_context_lost(bool are_addresses_kept) {
   account_.close();
   set_handle(nullptr);
   if (are_addresses_kept) return;
-  arena_.for_each([&](const Block& block) { commons_.table.erase(block, block.size); });
+  arena_.for_each([&](const Block& block) { commons_.table.erase(block); });
 }
 
 void Heap::release_finished(size_t most) noexcept {
@@ -262,7 +264,7 @@ void Heap::flush() noexcept {
 
 Block& Heap::claim(Block& block, Span part) {
   if (block.state == Block::State::waiting) {
-    commons_.table.erase(block, block.size);
+    commons_.table.erase(block);
     waiting_.remove(block);
     return block;
   }
@@ -308,7 +310,7 @@ Block& Heap::take_over(Block& claim) {
 }
 
 Backlog Heap::backlog(bool is_asking) const {
-  if (timeline_.is_of_graph()) return {};
+  if (timeline_.is_of_graph() && !timeline_.has_reached(kForever)) return {};
   Backlog backlog;
   const auto add_queue = [&](Wait queue) {
     backlog.bytes += waiting_.bytes_in(queue);

@@ -29,7 +29,7 @@ struct HeapCommons {
   const bool has_chunks;
   std::shared_ptr<Timeline> all_streams{};  // set once, before any heap has a block
   const Arena* idle_arena = nullptr;        // likewise
-  // The pool has grown past its bound, or been short of memory, and has not grown freely since.
+  // The pool's last growth went past its bound.
   Published<bool> is_tight{};
   // While a request is short of memory, every free is worth an event.
   std::atomic<unsigned> shortages{0};
@@ -59,7 +59,7 @@ struct Ending {
 };
 
 // Its lock guards all of it and its blocks' descriptors. Several heaps of a pool are locked at once
-// only under that pool's books mutex.
+// only under that pool's books mutex: two for a transfer, or any number for a Survey.
 class alignas(kCacheLine) Heap {
  public:
   enum class Role : uint8_t {
@@ -112,7 +112,7 @@ class alignas(kCacheLine) Heap {
     const bool is_plain = owner_id == owner_id_ && block.state == Block::State::live &&
                           block.address == address && !block.taken.fences;
     if (!is_plain) return false;
-    take_back(block, timeline_.now());
+    take_back(block, last_freed_at_ = timeline_.now());
     unproven_.on_free(block.size);
     make_reusable(block);
     decide_on_proof();
@@ -152,6 +152,9 @@ class alignas(kCacheLine) Heap {
   const Arena& arena() const { return arena_; }
   const WaitingBlocks& waiting() const { return waiting_; }
   const SizeClasses* size_classes() const { return classes_.get(); }
+  // On its timeline. No block was freed later.
+  Epoch last_freed_at() const { return last_freed_at_; }
+  uint64_t allocations_by_owner() const { return allocations_ - allocations_by_earlier_owners_; }
   Counts counts() const { return {account_.bytes(), held_bytes_, live_blocks_, allocations_}; }
 
   struct Fit {
@@ -186,7 +189,8 @@ class alignas(kCacheLine) Heap {
   void remove(Block& claim) noexcept;
   // For a free block that is a whole range, which needs no preparing.
   void remove_range(Block& hole) noexcept { arena_.remove(arena_.take(hole, hole.span())); }
-  // Moves a claim whose work is done from another locked heap to this one.
+  // Moves a claim whose work is done from another locked heap to this one. A failure leaves it
+  // there.
   Block& take_over(Block& claim);
 
   // Whether it has gained idle memory, or proof, since it was last searched in vain at `proven`.
@@ -247,7 +251,7 @@ class alignas(kCacheLine) Heap {
     }
   }
   Block& merge(Block& block) noexcept {
-    commons_.table.erase(block, block.size);
+    commons_.table.erase(block);
     const Arena::Released released = arena_.release(block, block.taken.freed_at);
     unproven_.on_free(released.made_younger);
     return released.hole;
@@ -281,11 +285,13 @@ class alignas(kCacheLine) Heap {
   size_t held_bytes_ = 0;
   uint64_t live_blocks_ = 0;
   uint64_t allocations_ = 0;
+  Epoch last_freed_at_ = 0;
   UnprovenBytes unproven_;
   HeapList::Entry entry_;
   Arena arena_{this};
   WaitingBlocks waiting_;
   size_t withheld_bytes_ = 0;
+  uint64_t allocations_by_earlier_owners_ = 0;
   uint64_t allocations_at_last_move_ = 0;
   Epoch searched_at_ = kNotSearched;
   const std::shared_ptr<Timeline>& shared_timeline_;

@@ -30,7 +30,7 @@ bool Owner::try_to_unbind() {
     std::unique_lock lock(heap);
     if (heap.counts().live_blocks > 0) return false;
     lock.unlock();
-    if (heap.is_listed()) collect_from(heap);
+    if (heap.is_listed()) collect_for_pages(heap);
   }
   // Once the heaps have no id, no warm call can reach them, and nobody can copy the timeline.
   const uint64_t old_id = id();

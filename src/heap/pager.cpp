@@ -71,7 +71,9 @@ Block* Pager::move_page(Heap& heap, Block& page, Block*& gap) {
 }
 
 void Pager::vacate(Block& gap) noexcept {
-  if (gap.zone == Zone::small) commons_.table.forget_small_blocks(gap.span());
+  // After the loss of a context, the driver may have given the addresses to another pool.
+  if (commons_.table.pool_at(gap.address) == &commons_.pool)
+    commons_.table.forget_small_blocks(gap.span());
   const std::lock_guard books(books_mutex_);
   space_.vacate(gap);
 }

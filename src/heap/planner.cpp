@@ -145,35 +145,50 @@ class Planner {
     };
     const auto wanted_room = std::min(terms_.room, static_cast<ptrdiff_t>(terms_.wanted_room));
     std::set<Address> taken;
-    const auto draw = [&](ptrdiff_t room, auto is_usable, size_t largest_to_move) {
+    // Offers the free pages outside the place to `take`, until the rest would fit in `room`.
+    const auto draw = [&](ptrdiff_t room, auto is_usable, auto take) {
       if (is_within(room)) return;
       for (const Span page : pages_of(pieces_, space_, is_usable)) {
         if (is_within(room)) return;
-        if (!page.clipped_to(site.place).is_empty()) continue;
-        if (largest_to_move && page.bytes() > std::min(largest_to_move, site.gap->size - moved))
-          continue;
-        if (!taken.insert(page.begin).second) continue;
-        (largest_to_move ? plan.moved : plan.released).push_back(page);
-        (largest_to_move ? moved : released) += page.bytes();
+        if (page.clipped_to(site.place).is_empty() && !taken.count(page.begin) && take(page))
+          taken.insert(page.begin);
       }
+    };
+    const auto release = [&](Span page) {
+      plan.released.push_back(page);
+      released += page.bytes();
+      return true;
+    };
+    const auto move = [&](Span page) {
+      if (moved + page.bytes() > site.gap->size) return false;
+      plan.moved.push_back(page);
+      moved += page.bytes();
+      return true;
+    };
+    // A page that is larger than its block could be stranded, so only a limit is worth that.
+    const auto move_if_small = [&](Span page) {
+      return page.bytes() <= std::max(round_up(need_.size, kHugePage), terms_.page_bytes) &&
+             move(page);
     };
     const auto is_idle = [](const FreedPiece& piece) { return piece.wait == Wait::none; };
     const auto can_move = [&](const FreedPiece& piece) {
       return piece.serves_asker || is_idle(piece);
     };
     const auto is_in_reach = [&](const FreedPiece& piece) { return piece.wait <= terms_.reach; };
-    if (terms_.may_release) draw(wanted_room, is_idle, 0);
+    if (terms_.may_release) draw(wanted_room, is_idle, release);
     if (site.gap) {
-      // A page that is much larger than its blocks could be stranded, so only a limit is worth
-      // that.
-      draw(wanted_room, can_move, round_up(need_.size, kHugePage));
-      draw(terms_.room, can_move, SIZE_MAX);
+      draw(wanted_room, can_move, move_if_small);
+      draw(terms_.room, can_move, move);
     }
-    if (terms_.may_release) draw(terms_.room, is_in_reach, 0);
+    if (terms_.may_release) draw(terms_.room, is_in_reach, release);
     if (!is_within(terms_.room)) return std::nullopt;
 
     plan.new_bytes = excess(site.missing, moved);
     if (site.gap) {
+      const size_t page = std::min(terms_.page_bytes, site.gap->size - moved);
+      if (plan.new_bytes > 0 && need_.size < page &&
+          static_cast<ptrdiff_t>(page - released) <= wanted_room)
+        plan.new_bytes = std::max(plan.new_bytes, page);
       const size_t bytes = moved + plan.new_bytes;
       const Address begin = site.is_at_gaps_end ? site.gap->end() - bytes : site.gap->address;
       plan.fill = {begin, begin + bytes};

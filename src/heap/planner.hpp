@@ -28,6 +28,7 @@ struct Terms {
   Wait reach;          // pieces that need a longer wait are left alone
   ptrdiff_t room;      // how far the limit and the device let reserved memory grow
   size_t wanted_room;  // how far the bound does, which gives way if no page can move
+  size_t page_bytes;   // new memory comes in at least this step, where there is room for it
   bool has_gaps;       // pages can be mapped anywhere; otherwise new memory is a chunk
   bool may_release;
   bool may_mix_zones;

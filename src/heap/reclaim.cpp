@@ -31,17 +31,24 @@ std::string reasons_for(const gpumem_stats_t& stats, Wait reach) {
 
 }  // namespace
 
-// Memory that is in none of the pool's heaps, but takes the same room.
-void Reclaimer::release_elsewhere(const Shortage& shortage, Wait reach) {
-  for (const Step& step : steps_) step(reach);
+// Memory that is in none of the pool's heaps, but takes the same room. False if there is none.
+bool Reclaimer::release_elsewhere(const Shortage& shortage, Wait reach) {
+  bool has_found = false;
+  for (const Step& step : steps_) has_found |= step(reach);
   const bool may_stall = reach == Wait::device;
   directory_.for_each_memory(shortage.pool.context().device(), [&](ContextMemory& memory) {
     Pool& pool = memory.pool(shortage.pool.kind());
+    has_found |= pool.dedicated.may_have_unused();
     pool.dedicated.fences_in_reach(reach).wait();
-    if (&pool == &shortage.pool) return tidy(pool, false);
-    if (may_stall && collect_all(pool).bytes > 0) memory.clock().wait_sparing_captures();
+    release_dedicated(pool);
+    if (&pool == &shortage.pool) return;
+    has_found = true;
+    collect_for_pages(pool);
+    if (may_stall && !pool.heaps.list.listed(HeapList::Standing::dormant).empty())
+      memory.clock().wait_sparing_captures();
     release_idle(pool, SIZE_MAX, may_stall);
   });
+  return has_found;
 }
 
 // Work that is still running may free blocks from a stream callback, and the driver may find room
@@ -52,7 +59,7 @@ void Reclaimer::release_everything(const Shortage& shortage) {
   release_idle(shortage.pool, SIZE_MAX, shortage.reach == Wait::device);
 }
 
-void Reclaimer::run(const Shortage& shortage, const std::function<bool()>& attempt) {
+void Reclaimer::run(const Shortage& shortage, const Attempt& attempt) {
   // Callbacks that ask for retries and free nothing are given up on after this many.
   constexpr int kFruitlessRetries = 4;
   const ProfilerRange range("make room");
@@ -61,18 +68,21 @@ void Reclaimer::run(const Shortage& shortage, const std::function<bool()>& attem
   ++shortage.pool.heaps.shortages;
   const Cleanup at_the_end([&] { --shortage.pool.heaps.shortages; });
 
+  // Looking at every hole is slow where there are many, so it is kept for the last tries.
+  const Effort quick{Effort::Scope::every_heap, shortage.reach};
+  const Effort utmost{Effort::Scope::every_hole, shortage.reach};
   for (int fruitless = 0; fruitless < kFruitlessRetries;) {
     if (shortage.stream) shortage.stream->seek_proof();
-    for (const Wait reach : {Wait::none, shortage.reach}) {
-      release_elsewhere(shortage, reach);
-      if (attempt()) return;
-    }
+    const bool may_find_more = release_elsewhere(shortage, Wait::none);
+    if (attempt(quick)) return;
+    if (may_find_more && release_elsewhere(shortage, shortage.reach) && attempt(quick)) return;
     const size_t live = live_bytes(directory_, kind, device);
     if (!oom_callbacks_.ask(shortage.bytes, kind, device)) break;
     fruitless = live_bytes(directory_, kind, device) < live ? 0 : fruitless + 1;
   }
+  if (attempt(utmost)) return;
   release_everything(shortage);
-  if (attempt()) return;
+  if (attempt(utmost)) return;
   release_idle(shortage.pool, SIZE_MAX, false);
   report(shortage);
 }

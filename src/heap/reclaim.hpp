@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "heap/directory.hpp"
+#include "heap/growth.hpp"
 #include "heap/oom_callbacks.hpp"
 
 namespace gpumem::internal {
@@ -18,8 +19,9 @@ struct Shortage {
 // Thread-safe, and called with no lock held.
 class Reclaimer {
  public:
-  // Frees memory that a higher layer holds, with waits of at most `reach`.
-  using Step = std::function<void(Wait reach)>;
+  // Frees memory that a higher layer holds, with waits of at most `reach`. False if it holds none.
+  using Step = std::function<bool(Wait reach)>;
+  using Attempt = std::function<bool(Effort effort)>;
 
   explicit Reclaimer(Directory& directory) : directory_(directory) {}
 
@@ -29,11 +31,11 @@ class Reclaimer {
 
   // Returns once `attempt` has succeeded, and reports out of memory otherwise. The attempt itself
   // searches the pool's heaps, and waits for the fences in its way.
-  void run(const Shortage& shortage, const std::function<bool()>& attempt);
+  void run(const Shortage& shortage, const Attempt& attempt);
   [[noreturn]] void report(const Shortage& shortage);
 
  private:
-  void release_elsewhere(const Shortage& shortage, Wait reach);
+  bool release_elsewhere(const Shortage& shortage, Wait reach);
   void release_everything(const Shortage& shortage);
 
   Directory& directory_;

@@ -7,39 +7,58 @@ namespace {
 
 using Standing = HeapList::Standing;
 
-// A heap is locked while it is read, so one with very many holes has only its largest looked at.
-constexpr size_t kMostHolesRead = 4096;
+// Programs poll the figures while they work, so reading them must not hold the heaps for long. It
+// looks at this many holes of each heap that could hold a page, and at this many smaller ones in
+// all.
+constexpr size_t kMostHolesRead = 512;
 
-// Adds a heap's figures, and lists its proven holes. The caller holds the books mutex.
-void add_heap(Heap& heap, Counts& counts, gpumem_stats_t& stats, std::vector<Span>& proven_holes) {
+struct Tally {
+  Counts counts;
+  std::vector<Span> proven_holes;
+  size_t small_holes_left = kMostHolesRead;
+};
+
+// The caller holds the books mutex.
+void add_heap(Heap& heap, Tally& tally, gpumem_stats_t& stats) {
   const std::lock_guard lock(heap);
   heap.release_finished(kMostHolesRead);
   const Counts own = heap.counts();
-  counts += own;
+  tally.counts += own;
   const size_t freed = heap.arena().bytes() - own.held_bytes;
   stats.cached_bytes += freed;
 
   const Epoch proven = heap.timeline()->proven();
+  size_t read_bytes = 0;
   size_t proven_bytes = 0;
-  const auto add_if_proven = [&](Span part, Epoch freed_at) {
+  const auto read = [&](Span part, Epoch freed_at) {
+    read_bytes += part.bytes();
     if (freed_at > proven) return;
-    proven_holes.push_back(part);
+    tally.proven_holes.push_back(part);
     proven_bytes += part.bytes();
   };
-  size_t read_bytes = 0;
+  size_t large_holes_left = kMostHolesRead;
+  const auto may_read = [&](const Block& hole) {
+    size_t& left = hole.size >= kHugePage ? large_holes_left : tally.small_holes_left;
+    return left > 0 && left-- > 0;
+  };
   for (const Zone zone : kSharedZones) {
-    size_t left = kMostHolesRead;
     heap.arena().free_blocks_largest_first(zone, [&](const Block& hole) {
-      hole.free.for_each_part(hole.span(), proven, add_if_proven);
-      read_bytes += hole.size;
-      return --left > 0;
+      if (!may_read(hole)) return false;
+      hole.free.for_each_part(hole.span(), proven, read);
+      return true;
     });
   }
-  // The holes that were not read count as the others do on the whole.
-  if (proven_bytes == read_bytes) proven_bytes = heap.arena().free_bytes();
-  if (const SizeClasses* const classes = heap.size_classes())
-    classes->for_each(
-        [&](const Block& block) { add_if_proven(block.span(), block.taken.freed_at); });
+  size_t reusable = heap.arena().free_bytes();
+  if (const SizeClasses* const classes = heap.size_classes()) {
+    reusable += classes->bytes();
+    classes->for_each([&](const Block& block) {
+      if (!may_read(block)) return false;
+      read(block.span(), block.taken.freed_at);
+      return true;
+    });
+  }
+  // The holes that were not read are pending unless the latest free of all is proven.
+  if (heap.last_freed_at() <= proven) proven_bytes += reusable - read_bytes;
   stats.pending_bytes += freed - proven_bytes;
 }
 
@@ -59,14 +78,14 @@ size_t bytes_in_whole_pages(std::vector<Span> holes, const AddressSpace& space) 
 // because nothing passes between those without the books mutex.
 void add_pool(Pool& pool, gpumem_stats_t& stats) {
   const std::lock_guard books(pool.books_mutex);
-  Counts counts;
-  std::vector<Span> proven_holes;
+  Tally tally;
+  Counts& counts = tally.counts;
   for (Heap* const heap : pool.heaps.list.listed(Standing::parked, &counts))
-    add_heap(*heap, counts, stats, proven_holes);
-  add_heap(pool.idle_heap, counts, stats, proven_holes);
+    add_heap(*heap, tally, stats);
+  add_heap(pool.idle_heap, tally, stats);
   stats.cached_bytes += counts.held_bytes - counts.live_bytes;
   const AddressSpace& space = pool.pager.space();
-  stats.idle_bytes += bytes_in_whole_pages(std::move(proven_holes), space);
+  stats.idle_bytes += bytes_in_whole_pages(std::move(tally.proven_holes), space);
 
   const std::lock_guard lock(pool.dedicated.heap());
   const DedicatedBlocks::Figures dedicated = pool.dedicated.figures();

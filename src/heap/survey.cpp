@@ -22,6 +22,10 @@ Survey::Survey(Heap& asker, const std::vector<Heap*>& others) : asker_(asker) {
   }
 }
 
+void Survey::release_finished() {
+  for (const std::unique_lock<Heap>& lock : heaps_) lock.mutex()->release_finished(SIZE_MAX);
+}
+
 void Survey::list(Block& block) {
   const Heap& heap = Heap::of(block);
   const Timeline& timeline = *heap.timeline();
@@ -45,12 +49,14 @@ void Survey::sort() {
   });
 }
 
-void Survey::list_largest(const Need& need) {
-  constexpr size_t kAlwaysListed = 64;
+void Survey::list_largest(const Need& need, bool with_waiting) {
+  // Enough for one heap to find most ways, and few enough for hundreds of heaps.
+  const size_t most_places = std::max<size_t>(128 / heaps_.size(), 4);
   const Block* const gap = asker_.pool().pager.space().find_gap(
       need.zone, round_up(need.size, kHugePage) + kLargestPage);
   for (const std::unique_lock<Heap>& lock : heaps_) {
-    const Arena& arena = lock.mutex()->arena();
+    Heap& heap = *lock.mutex();
+    const Arena& arena = heap.arena();
     // However small, the block before the gap that growth would use is worth growing from.
     Block* const before_gap = gap ? arena.last_before(gap->address) : nullptr;
     if (before_gap && before_gap->state == Block::State::free) list(*before_gap);
@@ -58,7 +64,7 @@ void Survey::list_largest(const Need& need) {
       size_t count = 0;
       size_t bytes = 0;
       arena.free_blocks_largest_first(zone, [&](Block& hole) {
-        const bool may_be_a_place = zone == need.zone && ++count <= kAlwaysListed;
+        const bool may_be_a_place = zone == need.zone && ++count <= most_places;
         const bool may_give_pages = hole.size >= kHugePage && bytes / 4 < need.size;
         if (!may_be_a_place && !may_give_pages) return false;
         if (&hole != before_gap) list(hole);
@@ -66,19 +72,20 @@ void Survey::list_largest(const Need& need) {
         return true;
       });
     }
+    if (with_waiting) heap.waiting().for_each([&](Block& block) { list(block); });
   }
   sort();
 }
 
-void Survey::list_all() {
+void Survey::list_all(const Need& need) {
   for (const std::unique_lock<Heap>& lock : heaps_) {
     Heap& heap = *lock.mutex();
-    heap.release_finished(SIZE_MAX);
     heap.flush();
     heap.waiting().for_each([&](Block& block) { list(block); });
     for (const Zone zone : kSharedZones) {
       heap.arena().free_blocks_largest_first(zone, [&](Block& hole) {
-        list(hole);
+        if (hole.size >= std::min(need.size, kHugePage) || !hole.is_between_live_blocks())
+          list(hole);
         return true;
       });
     }

@@ -38,8 +38,11 @@ class Survey {
   Survey(Heap& asker, const std::vector<Heap*>& others);
 
   // Lists the largest free blocks, which is enough to plan well in a bounded time.
-  void list_largest(const Need& need);
-  void list_all();
+  void list_largest(const Need& need, bool with_waiting);
+  // Frees the waiting blocks whose fences have passed.
+  void release_finished();
+  // Lists all but the holes that are too small to be of any use.
+  void list_all(const Need& need);
   const std::vector<FreedPiece>& pieces() const { return pieces_; }
 
   // Makes each span one claim of the asker's heap, as far as it has pages. None may need a wait.

@@ -38,11 +38,10 @@ class UnprovenBytes {
   }
 
   bool is_worth_proof(size_t live_bytes, bool is_pool_tight) const {
-    // An eighth is half of what the bound leaves for waste.
-    if (bytes_ > kUsual + allowance_ + (is_pool_tight ? live_bytes / 32 : live_bytes / 8))
-      return true;
     // A young stream that has freed all it had may be about to go without a word.
-    return cycles_ < kCyclesOfALoop && live_bytes == 0 && bytes_ > 0;
+    if (cycles_ < kCyclesOfALoop && live_bytes == 0) return bytes_ > 0;
+    // An eighth is half of what the bound leaves for waste.
+    return bytes_ > kUsual && bytes_ > kUsual + allowance_ + live_bytes / (is_pool_tight ? 32 : 8);
   }
 
   // `epoch` is about to get its proof. A stream that keeps freeing and taking the same memory gains

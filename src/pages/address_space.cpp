@@ -50,14 +50,14 @@ const Block& AddressSpace::add_page(Block*& claim, size_t bytes) {
   Block& page = *claim;
   pages_[page.address] = &page;
   claim = bytes < page.size ? &arena_.split(page, page.address + bytes) : nullptr;
-  mapped_bytes_ += page.size;
+  mapped_bytes_[static_cast<size_t>(page.zone)] += page.size;
   return page;
 }
 
 Block& AddressSpace::remove_page(Address page) noexcept {
   const auto entry = pages_.extract(page);
   GPUMEM_ASSERT(!entry.empty());
-  mapped_bytes_ -= entry.mapped()->size;
+  mapped_bytes_[static_cast<size_t>(entry.mapped()->zone)] -= entry.mapped()->size;
   return *entry.mapped();
 }
 
@@ -80,7 +80,7 @@ void AddressSpace::validate() const {
   }
   size_t reserved = 0;
   for_each_range([&](Span range) { reserved += range.bytes(); });
-  GPUMEM_VERIFY(mapped == mapped_bytes_ && reserved == arena_.bytes());
+  GPUMEM_VERIFY(mapped == mapped_bytes() && reserved == arena_.bytes());
 }
 
 }  // namespace gpumem::internal

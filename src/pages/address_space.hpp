@@ -5,6 +5,8 @@
 // which a gap is a free block and a page a taken one.
 #pragma once
 
+#include <numeric>
+
 #include "placement/arena.hpp"
 
 namespace gpumem::internal {
@@ -50,7 +52,8 @@ class AddressSpace {
   }
 
   size_t pages() const { return pages_.size(); }
-  size_t mapped_bytes() const { return mapped_bytes_; }
+  size_t mapped_bytes(Zone zone) const { return mapped_bytes_[static_cast<size_t>(zone)]; }
+  size_t mapped_bytes() const { return std::reduce(mapped_bytes_.begin(), mapped_bytes_.end()); }
   bool is_mapped(Span span) const;
   void validate() const;
 
@@ -58,7 +61,7 @@ class AddressSpace {
   Arena arena_{this};
   std::map<Address, Address> ranges_;
   std::map<Address, Block*> pages_;
-  size_t mapped_bytes_ = 0;
+  std::array<size_t, kZones> mapped_bytes_{};
 };
 
 }  // namespace gpumem::internal

@@ -66,6 +66,10 @@ class Arena {
   // Frees a taken block, and merges it with its free neighbours.
   Released release(Block& block, Epoch freed_at) noexcept {
     GPUMEM_ASSERT(block.state > Block::State::free);
+    for (const Block* neighbour : {block.left, block.right}) {
+      __builtin_prefetch(neighbour);
+      __builtin_prefetch(&neighbour->previous);
+    }
     Bins& bins = bins_of(block);
     free_bytes_ += block.size;
     block.state = Block::State::free;

@@ -47,6 +47,9 @@ struct alignas(32) Block {
 
   Address end() const { return address + size; }
   Span span() const { return {address, end()}; }
+  bool is_between_live_blocks() const {
+    return left->state == State::live && right->state == State::live;
+  }
 
   void* owner;
   Address address;

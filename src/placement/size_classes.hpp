@@ -11,7 +11,7 @@ class SizeClasses {
   // Larger sizes seldom repeat exactly, and would keep too much memory from merging.
   static constexpr size_t kLargest = 64 * KiB;
 
-  bool is_empty() const { return blocks_ == 0; }
+  size_t bytes() const { return bytes_; }
 
   // False if there is no room for it.
   bool put(Block& block) {
@@ -21,7 +21,7 @@ class SizeClasses {
     block.next = tops_[index];
     tops_[index] = &block;
     ++depths_[index];
-    ++blocks_;
+    bytes_ += block.size;
     return true;
   }
 
@@ -33,21 +33,25 @@ class SizeClasses {
     if (!block || block->address & (alignment - 1)) return nullptr;
     tops_[index] = block->next;
     --depths_[index];
-    --blocks_;
+    bytes_ -= size;
     return block;
   }
 
+  // Visits blocks for as long as `visit` returns true.
   template <class Visit>
   void for_each(Visit visit) const {
     for (const Block* block : tops_) {
-      for (; block; block = block->next) visit(*block);
+      for (; block; block = block->next) {
+        if (!visit(*block)) return;
+      }
     }
   }
 
   template <class Release>
   void flush(Release release) {
-    for (size_t size = kUnit; !is_empty(); size += kUnit) {
-      while (Block* const block = take(size)) release(*block);
+    for (const uint8_t* depth = depths_; bytes_ > 0;) {
+      depth = std::find_if(depth, std::cend(depths_), [](uint8_t each) { return each > 0; });
+      release(*take(static_cast<size_t>(depth - depths_) * kUnit));
     }
   }
 
@@ -56,7 +60,7 @@ class SizeClasses {
   // It bounds the work of a flush, as well as the memory that is kept from merging.
   static constexpr uint8_t kDepth = 16;
 
-  size_t blocks_ = 0;
+  size_t bytes_ = 0;
   uint8_t depths_[kClasses] = {};
   Block* tops_[kClasses] = {};
 };

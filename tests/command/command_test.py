@@ -73,11 +73,13 @@ class Report(Case):
     def test_finds_the_peak_the_leak_and_the_batch(self) -> None:
         self.record("mapping")
         self.check_report_on_mapping()
+        self.assertEqual(len(self.summary()["advice"]), 1)
 
     def test_a_trace_from_the_first_release_opens_whole(self) -> None:
         stored = Path(__file__).parent / "traces" / "mapping-1.0.0.trace.xz"
         self.trace.write_bytes(lzma.decompress(stored.read_bytes()))
         self.check_report_on_mapping()
+        self.assertIn("was reserved though at most 1.1 GiB was live", self.summary()["advice"][1])
         self.assertIn("19 allocations", self.call(GPUMEM, "replay", "run.trace")[0])
 
     def check_report_on_mapping(self) -> None:
@@ -96,7 +98,6 @@ class Report(Case):
         self.assertEqual(max(pool["timeline"]["reserved"]), pool["peak_reserved_bytes"])
         self.assertEqual([group["calls"] for group in summary["copies"]], [4000, 6, 6, 6])
         self.assertRegex(summary["advice"][0], r'^[\d,]+ small copies .* "poses" .* batch')
-        self.assertIn("was reserved though at most 1.1 GiB was live", summary["advice"][1])
         output, _ = self.call(GPUMEM, "report", "run.trace")
         self.assertRegex(output, r"never freed\n +240.0 MiB +6 blocks  keyframes")
 

@@ -60,6 +60,18 @@ CONTRACT_TEST("blocks of mixed sizes that replace each other stay within the bou
   check_peaks();
 }
 
+CONTRACT_TEST("streams that churn side by side stay within the bound", "[bound]") {
+  const size_t largest = GENERATE(MiB, 4 * MiB);
+  const OwnStream streams[8];
+  Sizes sizes;
+  Blocks blocks(4000);
+  for (int step = 0; step < 60'000; ++step) {
+    const size_t index = sizes.below(blocks.size());
+    blocks.replace(index, sizes.spread(256, largest), streams[index % std::size(streams)]);
+  }
+  check_peaks(std::size(streams));
+}
+
 CONTRACT_TEST("blocks that keep growing stay within the bound, behind a busy stream too",
               "[bound]") {
   const auto gate = GENERATE(false, true) ? std::make_unique<Gate>(stream) : nullptr;
@@ -148,6 +160,39 @@ CONTRACT_TEST("blocks for any stream are bounded by the live ones", "[bound]") {
   const size_t bytes = GENERATE(as<size_t>{}, 100 * KiB, 6 * MiB, 150 * MiB);
   for (size_t total = 0; total < GiB; total += bytes)
     ok(gpumem_free_deferred(allocate_sync(bytes)));
+  check_peaks();
+}
+
+CONTRACT_TEST("growable blocks for any stream are bounded too", "[bound]") {
+  gpumem_request_t wanted = request(32 * MiB, stream, GPUMEM_KIND_DEVICE, GPUMEM_REQUEST_SYNC);
+  wanted.max_bytes = GiB;
+  for (int i = 0; i < 40; ++i) ok(gpumem_free_deferred(allocate(wanted)));
+  check_peaks();
+}
+
+CONTRACT_TEST("work on an unrelated stream does not loosen the bound", "[bound]") {
+  for (int job = 0; job < 150; ++job) {
+    platform().dawdle(1000, stream);
+    const OwnStream own;
+    ok(gpumem_free_deferred(allocate(16 * MiB, own)));
+  }
+  check_peaks();
+}
+
+CONTRACT_TEST("many heaps that wait do not hide one with idle memory", "[bound][held]") {
+  const Gate gate(stream);
+  for (int i = 0; i < 300; ++i) {
+    const OwnStream own;
+    void* const ptr = allocate(256, own);
+    ok(gpumem_record_stream(ptr, stream));
+    ok(gpumem_free_deferred(ptr));
+  }
+  Stream turns[12];
+  for (Stream& own : turns) {
+    ok(gpumem_stream_create(&own, nullptr));
+    ok(gpumem_free(allocate(200 * MiB, own), own));
+    ok(gpumem_stream_destroy(own));
+  }
   check_peaks();
 }
 

@@ -142,6 +142,14 @@ CONTRACT_TEST("graphs that come and go reuse their memory with no device-wide wa
   CHECK(stats().device_waits == waits);
 }
 
+CONTRACT_TEST("the blocks of graphs that are gone do not pile up", "[graph]") {
+  for (int round = 0; round < 30; ++round) {
+    capture(stream, [&] { ok(gpumem_free_deferred(allocate(32 * MiB, stream))); });
+    std::this_thread::sleep_for(std::chrono::milliseconds(5));
+  }
+  CHECK(stats().peak_reserved_bytes <= 10 * (32 * MiB));
+}
+
 CONTRACT_TEST("what cannot be captured is refused, and the capture lives on", "[graph]") {
   const size_t bytes = GENERATE(as<size_t>{}, 100, 4 * MiB);
   ok(gpumem_set_limit(0, 64 * MiB));

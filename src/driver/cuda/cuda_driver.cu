@@ -102,6 +102,9 @@ class CudaDriver final : public Driver {
   bool has_peer_access(int device, int peer) override { return peers_.is_enabled(device, peer); }
 
   CudaContext& context_on(int device) override {
+    // The usual case takes two calls to the driver rather than four.
+    CudaContext* const primary = primaries_[static_cast<size_t>(device)];
+    if (primary && primary->handle() == current_context() && primary->is_alive()) return *primary;
     CudaContext* const current = current_on(device);
     return current ? *current : primary_of(device);
   }

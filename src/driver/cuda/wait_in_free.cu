@@ -22,7 +22,10 @@ void free_spare(CUdeviceptr spare) { check(cu.MemFree(spare), "waiting for the d
 struct SlowWork {
   static void run(void* data) {
     SlowWork& work = *static_cast<SlowWork*>(data);
-    while (!work.is_free_near) std::this_thread::yield();
+    // Some tools make the launch wait for this function, and then the word never comes.
+    const auto limit = std::chrono::steady_clock::now() + std::chrono::milliseconds(100);
+    while (!work.is_free_near && std::chrono::steady_clock::now() < limit)
+      std::this_thread::yield();
     std::this_thread::sleep_for(std::chrono::milliseconds(1));
     work.is_done = true;
   }
@@ -43,8 +46,9 @@ bool does_free_outlast_work(CUdeviceptr spare) {
   check(cu.LaunchHostFunc(stream, SlowWork::run, &work), "queuing a callback");
   unused.dismiss();
   work.is_free_near = true;
+  const bool was_running = !work.is_done;
   free_spare(spare);
-  return work.is_done;
+  return was_running && work.is_done;
 }
 
 }  // namespace
