@@ -265,7 +265,7 @@ void Allocator::trim(ContextMemory& memory, size_t keep_bytes) {
         read_stats(directory_, pool.kind(), memory.context().device()).cached_bytes;
     release_idle(pool, excess(cached, keep_bytes), true);
     pool.bound.on_trim();
-    pool.heaps.is_tight.set(false);
+    pool.heaps.leeway.set(Leeway::usual);
   }
   if (kHasAssertions) validate(memory);
 }

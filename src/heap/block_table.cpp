@@ -56,12 +56,13 @@ Part* BlockTable::Store<Part>::take() {
   return part;
 }
 
-void BlockTable::add_slots(Span place) {
+BlockTable::Slot& BlockTable::add_slots(Span place) {
   const std::lock_guard lock(lock_);
   std::atomic<Cells*>& cells = section_of(place.begin)->granules[granule_of(place.begin)].cells;
   if (!cells) cells = cells_.take();
   std::atomic<Units*>& units = cells.load()->at(place.begin).units;
   if (!units && level_for(place.bytes()) == 0) units = units_.take();
+  return *slot(level_for(place.bytes()), place.begin);
 }
 
 void BlockTable::forget_small_blocks(Span page) noexcept {

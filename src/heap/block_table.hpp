@@ -1,4 +1,4 @@
-// From an address to its pool and its block, without a lock, for the whole process.
+// From an address to its pool and its live block, without a lock, for the whole process.
 //
 // A block is listed by its first address, in one of four levels of slots. The level is that of the
 // longest slots which are no longer than the block, so two blocks never share a slot, and a search
@@ -21,6 +21,8 @@ class Pool;
 
 class BlockTable {
  public:
+  using Slot = std::atomic<Block*>;
+
   // Kernels reach the range at `device_begin`.
   void add_range(Span range, Pool& pool, Address device_begin);
   void remove_range(Span range, const Pool& pool) noexcept;
@@ -36,19 +38,21 @@ class BlockTable {
     return address + section_of(address)->device_offsets[granule_of(address)];
   }
 
-  // Secures the slot for a block at `place`, so that insert() cannot fail.
-  void prepare(Span place) {
-    if (!slot(level_for(place.bytes()), place.begin)) add_slots(place);
+  // Secures the slot for a block at `place`, so that listing it cannot fail.
+  Slot& prepare(Span place) {
+    Slot* const made = slot(level_for(place.bytes()), place.begin);
+    return made ? *made : add_slots(place);
   }
-  void insert(Block& block) noexcept {
-    slot(level_for(block.size), block.address)->store(&block, std::memory_order_release);
+  static void insert(Block& block, Slot& slot) noexcept {
+    block.listed_in = &slot;
+    slot.store(&block, std::memory_order_release);
   }
-  void erase(const Block& block) noexcept {
-    // A block that was never listed, or whose context was lost, may share its slot with another.
-    Slot* const listed = slot(level_for(block.size), block.address);
-    if (listed && listed->load(std::memory_order_relaxed) == &block)
-      listed->store(nullptr, std::memory_order_relaxed);
+  static void erase(const Block& block, Slot& slot) noexcept {
+    // After the loss of its context, the slot may be another block's.
+    if (slot.load(std::memory_order_relaxed) == &block)
+      slot.store(nullptr, std::memory_order_relaxed);
   }
+  static void erase(const Block& block) noexcept { erase(block, *block.listed_in); }
 
   // The only block that can start at `address`, or null.
   Block* starting_at(Address address) const {
@@ -78,8 +82,6 @@ class BlockTable {
   }
 
  private:
-  using Slot = std::atomic<Block*>;
-
   static constexpr size_t kLevels = 4;
   static constexpr size_t kSlotBytes[kLevels] = {kUnit, 8 * KiB, kHugePage, 64 * MiB};
   static constexpr size_t kSectionBytes = 8 * GiB;
@@ -151,7 +153,7 @@ class BlockTable {
   }
   Block* listed_before(size_t level, Address address) const;
   void add_section(Address address);
-  void add_slots(Span place);
+  Slot& add_slots(Span place);
 
   std::atomic<Section*> sections_[kSections] = {};
 

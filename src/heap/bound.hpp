@@ -22,6 +22,7 @@ class Bound {
   size_t room_to_grow(size_t size);
   // A heap has moved `bytes` to stay within that room, that many allocations after it last did.
   void on_move(size_t size, size_t bytes, uint64_t allocations);
+  bool is_relaxed() const { return is_relaxed_; }
   void on_trim();
 
   bool calls_for_wait(const Backlog& backlog, size_t size);
@@ -45,7 +46,7 @@ class Bound {
   // The present streak of moves: their bytes, and by how many allocations they came too soon.
   size_t streak_bytes_ = 0;
   uint64_t streak_haste_ = 0;
-  bool is_relaxed_ = false;
+  std::atomic<bool> is_relaxed_{false};
   Backlog stuck_;  // what the last wait did not free, so that another would not either
   unsigned slow_waits_ = 0;
 };

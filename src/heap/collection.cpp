@@ -41,7 +41,7 @@ enum class Pressure : uint8_t { may_grow, at_limit, at_bound, utmost };
 
 Pressure pressure_on(Pool& pool, size_t size) {
   const size_t growth = round_up(size, kHugePage);
-  if (pool.heaps.is_tight) return Pressure::utmost;
+  if (pool.heaps.leeway == Leeway::tight) return Pressure::utmost;
   if (pool.bound.room_to_grow(size) < growth) return Pressure::at_bound;
   const ptrdiff_t room = pool.source.ledger().room_under(pool.source.limit());
   return room < static_cast<ptrdiff_t>(growth) ? Pressure::at_limit : Pressure::may_grow;

@@ -199,12 +199,12 @@ class Growth {
     size_t released = 0;
     for (const Span page : plan.released) released += page.bytes();
     if (excess(plan.new_bytes, released) > terms.wanted_room) {
-      pool_.heaps.is_tight.set(true);
+      pool_.heaps.leeway.set(Leeway::tight);
     } else if (released > 0 || !plan.moved.empty()) {
       if (plan.gap && static_cast<ptrdiff_t>(terms.wanted_room) < terms.room)
         pool_.bound.on_move(need_.size, plan.fill.bytes(), heap_.allocations_since_last_move());
     } else if (plan.new_bytes > 0) {
-      pool_.heaps.is_tight.set(false);
+      pool_.heaps.leeway.set(pool_.bound.is_relaxed() ? Leeway::relaxed : Leeway::usual);
     }
   }
 

@@ -68,7 +68,13 @@ bool Heap::free(Block& block, Address address, const Ending& ending) {
   if (block.state != Block::State::live || block.address != address) return false;
   take_back(block, close_fences(block, ending));
   if (!timeline_.will_reach(block.taken.freed_at)) unproven_.on_free(block.size);
-  if (!wait_if_needed(block)) make_reusable(block);
+  // A queue uses the field that says where the block is listed.
+  BlockTable::Slot& slot = *block.listed_in;
+  if (wait_if_needed(block)) {
+    BlockTable::erase(block, slot);
+  } else {
+    make_reusable(block);
+  }
   decide_on_proof();
   return true;
 }
@@ -133,16 +139,16 @@ bool Heap::resize(const BlockView& view, size_t bytes, const Fence& last) {
 // The tail becomes a block of its own with the same fences, and is freed.
 void Heap::shrink(Block& block, size_t size, const Fence& last) {
   arena_.prepare_to_cut();
-  commons_.table.prepare({block.address, block.address + size});
+  BlockTable::Slot& slot = commons_.table.prepare({block.address, block.address + size});
   Block as_if_freed = block;
   as_if_freed.taken.fences = block.taken.fences ? new FenceSet(*block.taken.fences) : nullptr;
   Cleanup undo([&] { delete as_if_freed.taken.fences; });
   const Epoch freed_at = close_fences(as_if_freed, {last});
   undo.dismiss();
 
-  commons_.table.erase(block);
+  BlockTable::erase(block);
   Block& tail = arena_.split(block, block.address + size);
-  commons_.table.insert(block);
+  BlockTable::insert(block, slot);
   tail.taken = {tail.size, as_if_freed.taken.fences, freed_at};
   held_bytes_ -= tail.size;
   unproven_.on_free(tail.size);
@@ -157,12 +163,12 @@ bool Heap::extend(Block& block, size_t size, bool may_be_pending) {
   if (hole.state != Block::State::free || !hole.span().contains(more)) return false;
   if (!may_be_pending && !timeline_.has_reached(hole.free.within(more).latest)) return false;
   arena_.prepare_to_cut();
-  commons_.table.prepare({block.address, more.end});
+  BlockTable::Slot& slot = commons_.table.prepare({block.address, more.end});
 
   unproven_.on_reuse(more.bytes(), arena_.take(hole, more).taken.freed_at);
-  commons_.table.erase(block);
+  BlockTable::erase(block);
   arena_.join_right(block);
-  commons_.table.insert(block);
+  BlockTable::insert(block, slot);
   held_bytes_ += more.bytes();
   return true;
 }
@@ -180,6 +186,7 @@ FenceSet Heap::withhold(Block& block, const Ending& ending) {
   }
   const std::unique_ptr<FenceSet> taken(std::exchange(block.taken.fences, nullptr));
   take_back(block, 0);
+  BlockTable::erase(block);
   block.state = Block::State::claimed;
   withheld_bytes_ += block.size;
   return std::move(*taken);
@@ -235,7 +242,10 @@ void Heap::on_context_lost(bool are_addresses_kept) {
   account_.close();
   set_handle(nullptr);
   if (are_addresses_kept) return;
-  arena_.for_each([&](const Block& block) { commons_.table.erase(block); });
+  arena_.for_each([&](const Block& block) {
+    if (block.state == Block::State::live || block.state == Block::State::cached)
+      BlockTable::erase(block);
+  });
 }
 
 void Heap::release_finished(size_t most) noexcept {
@@ -259,12 +269,15 @@ void Heap::release_finished(size_t most) noexcept {
 }
 
 void Heap::flush() noexcept {
-  if (classes_) classes_->flush([&](Block& block) { merge(block); });
+  if (classes_)
+    classes_->flush([&](Block& block) {
+      BlockTable::erase(block);
+      merge(block);
+    });
 }
 
 Block& Heap::claim(Block& block, Span part) {
   if (block.state == Block::State::waiting) {
-    commons_.table.erase(block);
     waiting_.remove(block);
     return block;
   }

@@ -29,8 +29,7 @@ struct HeapCommons {
   const bool has_chunks;
   std::shared_ptr<Timeline> all_streams{};  // set once, before any heap has a block
   const Arena* idle_arena = nullptr;        // likewise
-  // The pool's last growth went past its bound.
-  Published<bool> is_tight{};
+  Published<Leeway> leeway{};
   // While a request is short of memory, every free is worth an event.
   std::atomic<unsigned> shortages{0};
   alignas(kCacheLine) Allowances allowances{ledger};
@@ -215,9 +214,9 @@ class alignas(kCacheLine) Heap {
     if (!classes_ && fit.place.bytes() <= SizeClasses::kLargest)
       classes_ = std::make_unique<SizeClasses>();
     arena_.prepare_to_cut();
-    commons_.table.prepare(fit.place);
+    BlockTable::Slot& slot = commons_.table.prepare(fit.place);
     Block& block = arena_.take(*fit.hole, fit.place);
-    commons_.table.insert(block);
+    BlockTable::insert(block, slot);
     return block;
   }
   Address hand_out(Block& block, Request& request) noexcept {
@@ -247,17 +246,18 @@ class alignas(kCacheLine) Heap {
     if (classes_ && classes_->put(block)) {
       block.state = Block::State::cached;
     } else {
+      BlockTable::erase(block);
       merge(block);
     }
   }
+  // For a block that is not in the table.
   Block& merge(Block& block) noexcept {
-    commons_.table.erase(block);
     const Arena::Released released = arena_.release(block, block.taken.freed_at);
     unproven_.on_free(released.made_younger);
     return released.hole;
   }
   bool is_worth_proof() const {
-    return unproven_.is_worth_proof(account_.bytes(), commons_.is_tight);
+    return unproven_.is_worth_proof(account_.bytes(), commons_.leeway);
   }
   void decide_on_proof() {
     wants_proof_.set(is_worth_proof() || commons_.shortages.load(std::memory_order_relaxed) > 0);

@@ -10,6 +10,13 @@
 
 namespace gpumem::internal {
 
+// Where a pool stood at its last growth.
+enum class Leeway : uint8_t {
+  usual,
+  tight,   // it had to grow past its bound
+  relaxed  // its few huge blocks have earned it the wider bound
+};
+
 // What all of a pool's heaps may keep unproven beyond the usual amount. Lock-free.
 class Allowances {
  public:
@@ -34,14 +41,16 @@ class UnprovenBytes {
  public:
   void on_free(size_t bytes) { bytes_ += bytes; }
   void on_reuse(size_t bytes, Epoch freed_at) {
-    if (freed_at > sought_at_) bytes_ = excess(bytes_, bytes);
+    // Multiplying spares the warm path a branch that cannot be predicted.
+    bytes_ = excess(bytes_, bytes * (freed_at > sought_at_));
   }
 
-  bool is_worth_proof(size_t live_bytes, bool is_pool_tight) const {
+  bool is_worth_proof(size_t live_bytes, Leeway leeway) const {
     // A young stream that has freed all it had may be about to go without a word.
     if (cycles_ < kCyclesOfALoop && live_bytes == 0) return bytes_ > 0;
-    // An eighth is half of what the bound leaves for waste.
-    return bytes_ > kUsual && bytes_ > kUsual + allowance_ + live_bytes / (is_pool_tight ? 32 : 8);
+    // The usual eighth is half of what the bound leaves for waste.
+    const unsigned share_bits = leeway == Leeway::tight ? 5 : leeway == Leeway::relaxed ? 1 : 3;
+    return bytes_ > kUsual && bytes_ > kUsual + allowance_ + (live_bytes >> share_bits);
   }
 
   // `epoch` is about to get its proof. A stream that keeps freeing and taking the same memory gains

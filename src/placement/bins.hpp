@@ -13,13 +13,13 @@ class Bins {
     const unsigned bin = bin_of(block.size);
     block.previous = nullptr;
     block.next = heads_[bin];
-    if (block.next) block.next->previous = &block;
+    previous_of(block.next) = &block;
     heads_[bin] = &block;
     occupied_[bin / 64].set(occupied_[bin / 64] | uint64_t{1} << bin % 64);
   }
 
   void remove(Block& block) {
-    if (block.next) block.next->previous = block.previous;
+    previous_of(block.next) = block.previous;
     if (block.previous) {
       block.previous->next = block.next;
       return;
@@ -78,6 +78,9 @@ class Bins {
     return std::min((shift << kStepsLog2) + static_cast<unsigned>(units >> shift), kBins - 1);
   }
 
+  // Whether a list goes on cannot be predicted, so a write past its end goes to a spare field.
+  Block*& previous_of(Block* block) { return *(block ? &block->previous : &past_the_end_); }
+
   // At least `end` if there is none before that.
   unsigned first_occupied(unsigned bin, unsigned end) const {
     for (; bin < end; bin = (bin | 63) + 1) {
@@ -88,6 +91,7 @@ class Bins {
   }
 
   Published<uint64_t> occupied_[kBins / 64];
+  Block* past_the_end_ = nullptr;
   Block* heads_[kBins] = {};
 };
 

@@ -1,6 +1,8 @@
 // A block is a range of addresses. Its descriptor lives on the host, which cannot touch the range.
 #pragma once
 
+#include <atomic>
+
 #include "placement/freed_at.hpp"
 
 namespace gpumem::internal {
@@ -69,7 +71,10 @@ struct alignas(32) Block {
   Block* right;
   // In a bin, in a size class, among the waiting blocks or among the spare descriptors.
   Block* next;
-  Block* previous;
+  union {
+    Block* previous;
+    std::atomic<Block*>* listed_in;  // where a live or cached block is found by its address
+  };
 };
 static_assert(sizeof(Block) == 96, "with many blocks alive, each line of one is a cache miss");
 

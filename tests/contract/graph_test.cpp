@@ -142,12 +142,12 @@ CONTRACT_TEST("graphs that come and go reuse their memory with no device-wide wa
   CHECK(stats().device_waits == waits);
 }
 
-CONTRACT_TEST("the blocks of graphs that are gone do not pile up", "[graph]") {
-  for (int round = 0; round < 30; ++round) {
-    capture(stream, [&] { ok(gpumem_free_deferred(allocate(32 * MiB, stream))); });
-    std::this_thread::sleep_for(std::chrono::milliseconds(5));
-  }
-  CHECK(stats().peak_reserved_bytes <= 10 * (32 * MiB));
+CONTRACT_TEST("the blocks of graphs that are gone are worth a wait", "[graph]") {
+  capture(stream, [&] { ok(gpumem_free_deferred(allocate(512 * MiB, stream))); });
+  // The driver lets go of a graph on a thread of its own.
+  std::this_thread::sleep_for(std::chrono::milliseconds(200));
+  const Block block(512 * MiB, stream);
+  CHECK(stats().peak_reserved_bytes == 512 * MiB);
 }
 
 CONTRACT_TEST("what cannot be captured is refused, and the capture lives on", "[graph]") {
