@@ -265,8 +265,9 @@ typedef struct gpumem_request_t {
  *  after it, as with `cudaMallocAsync`. */
 gpumem_status_t gpumem_malloc(void** out_ptr, size_t bytes, gpumem_stream_t stream);
 
-/** Allocates memory on the current device that is ready for any stream, as `cudaMalloc` does.
- *  However it is freed, it is reused only after the work of all the device's streams. */
+/** Allocates memory on the current device that is ready for any stream, as `cudaMalloc` does, and
+ *  aligned to 512 bytes. However it is freed, it is reused only after the work of all the device's
+ * streams. */
 gpumem_status_t gpumem_malloc_sync(void** out_ptr, size_t bytes);
 
 /** Allocates any kind of block. The host may use a pinned or managed one at once. */
@@ -312,7 +313,7 @@ gpumem_status_t gpumem_record_use(const void* ptr, gpumem_stream_t stream);
 gpumem_status_t gpumem_record_stream(const void* ptr, gpumem_stream_t stream);
 
 /** Returns cached memory of every kind to the driver, until at most `keep_bytes` of each is cached
- *  or the rest shares segments with live blocks. Waits for all of the device's streams. */
+ *  or the rest shares pages with live blocks. Waits for all of the device's streams. */
 gpumem_status_t gpumem_trim(int device, size_t keep_bytes);
 
 /** @}

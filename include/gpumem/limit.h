@@ -27,7 +27,8 @@ typedef int (*gpumem_oom_callback_t)(size_t bytes, gpumem_kind_t kind, int devic
 gpumem_status_t gpumem_add_oom_callback(gpumem_oom_callback_t callback, void* user_data);
 
 /** Removes the callback that was added with these arguments, and waits for its calls on other
- *  threads to end, so that its code may then be unloaded. A callback may remove itself. */
+ *  threads to end, so that its code may then be unloaded. A callback may remove itself or
+ *  another, and then does not wait for calls that are themselves removing one. */
 gpumem_status_t gpumem_remove_oom_callback(gpumem_oom_callback_t callback, void* user_data);
 
 #ifdef __cplusplus
