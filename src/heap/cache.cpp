@@ -50,10 +50,12 @@ void tidy(Pool& pool, bool may_stall) {
   may_stall ? growing.lock() : (void)growing.try_lock();
   if (!growing || pool.dedicated.release_unused()) is_tidy_due = true;
   if (!growing || !is_over) return;
-  const bool awaits_events = collect_for_pages(pool);
+  // Any call may end up here, so the pause must not grow with the number of holes.
+  constexpr size_t kMostHoles = 4096;
+  const bool may_find_more = collect_for_pages(pool, kMostHoles);
   release_pages(pool, SIZE_MAX, pool.bound.cache_limit());
   // Nobody hears when an event completes, so later calls have to look again.
-  if (awaits_events) check_cache(pool);
+  if (may_find_more) check_cache(pool);
 }
 
 void release_dedicated(Pool& pool) {

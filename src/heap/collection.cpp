@@ -63,7 +63,7 @@ struct Harvest {
   Pressure pressure = Pressure::utmost;
   size_t wanted_size = 0;  // or zero for whatever could be part of a free page
   bool has_moved = false;
-  bool awaits_events = false;
+  bool may_find_more = false;
   Backlog backlog{};  // of the heaps that stay active; the list knows the others'
 };
 
@@ -81,6 +81,7 @@ void give_up_idle(Heap& heap, Harvest& harvest) {
   std::vector<Block*> holes;
   for (const Zone zone : kSharedZones) {
     holes.clear();
+    size_t seen = 0;
     heap.arena().free_blocks_largest_first(zone, [&](Block& hole) {
       const bool is_needed = harvest.pressure != Pressure::may_grow &&
                              (zone != Zone::small || hole.size >= harvest.wanted_size);
@@ -91,9 +92,9 @@ void give_up_idle(Heap& heap, Harvest& harvest) {
         holes.push_back(&hole);
         surplus = excess(surplus, hole.size);
       }
-      return holes.size() < harvest.most_blocks;
+      return ++seen < harvest.most_blocks;
     });
-    is_cut_short |= holes.size() == harvest.most_blocks;
+    is_cut_short |= seen == harvest.most_blocks;
     for (Block* const hole : holes) {
       hole->free.for_each_part(hole->span(), proven, [&](Span part, Epoch freed_at) {
         if (freed_at > proven) return;
@@ -103,6 +104,7 @@ void give_up_idle(Heap& heap, Harvest& harvest) {
     }
   }
   harvest.has_moved |= has_moved;
+  harvest.may_find_more |= is_cut_short && has_moved;
   if (!has_left_some && !(is_cut_short && has_moved)) heap.on_searched(proven);
 }
 
@@ -114,7 +116,7 @@ void collect(Heap& heap, Harvest& harvest) {
   give_up_idle(heap, harvest);
   if (heap.try_to_deactivate()) return;
   harvest.backlog += heap.backlog(false);
-  harvest.awaits_events |=
+  harvest.may_find_more |=
       heap.timeline()->has_running_events() || heap.waiting().bytes_in(Wait::event) > 0;
 }
 
@@ -173,21 +175,21 @@ void refill_after(const BlockView& block, size_t bytes) {
   transfer(*hole, wanted.clipped_to(hole->span()), heap);
 }
 
-bool collect_for_pages(Heap& heap) {
-  heap.poll(SIZE_MAX);
-  Harvest harvest{SIZE_MAX};
+bool collect_for_pages(Heap& heap, size_t most_blocks) {
+  heap.poll(most_blocks);
+  Harvest harvest{most_blocks};
   const std::lock_guard books(heap.pool().books_mutex);
   collect(heap, harvest);
-  return harvest.awaits_events;
+  return harvest.may_find_more;
 }
 
-bool collect_for_pages(Pool& pool) {
+bool collect_for_pages(Pool& pool, size_t most_blocks) {
   HeapList& list = pool.heaps.list;
   list.wake_after_wait(pool.clock);
-  bool awaits_events = false;
+  bool may_find_more = false;
   for (Heap* const heap : list.listed(HeapList::Standing::active))
-    awaits_events |= collect_for_pages(*heap);
-  return awaits_events;
+    may_find_more |= collect_for_pages(*heap, most_blocks);
+  return may_find_more;
 }
 
 }  // namespace gpumem::internal

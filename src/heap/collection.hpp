@@ -15,9 +15,10 @@ Address reuse(Heap& heap, Request& request, Backlog& out_backlog);
 // Gives a heap the idle addresses that follow one of its blocks, so that it can grow by `bytes`.
 void refill_after(const BlockView& block, size_t bytes);
 
-// Collects all the idle memory of one heap, or of every heap, that could be part of a free page.
-// True if more may come once some events complete.
-bool collect_for_pages(Heap& heap);
-bool collect_for_pages(Pool& pool);
+// Collects the idle memory that could be part of a free page, from the largest `most_blocks` holes
+// of one heap or of every heap. True if another call may find more with no further free, as events
+// complete.
+bool collect_for_pages(Heap& heap, size_t most_blocks = SIZE_MAX);
+bool collect_for_pages(Pool& pool, size_t most_blocks = SIZE_MAX);
 
 }  // namespace gpumem::internal

@@ -38,8 +38,8 @@ Block& Arena::new_edge(Address key) noexcept {
   spare_edges_.pop_back();
   node.key() = key;
   node.mapped() = &edge;
-  const bool is_new = edges_.insert(std::move(node)).inserted;
-  GPUMEM_ASSERT(is_new);
+  GPUMEM_ASSERT(edges_.count(key) == 0);
+  edges_.insert(std::move(node));
   return edge;
 }
 

@@ -15,8 +15,8 @@ constexpr double kLargestFactor = 1000;
 
 template <class Number>
 bool parse_whole(std::string_view text, Number& number) {
-  const char* end = text.data() + text.size();
-  const auto [stop, error] = std::from_chars(text.data(), end, number);
+  const char* end = text.end();
+  const auto [stop, error] = std::from_chars(text.begin(), end, number);
   return error == std::errc() && stop == end;
 }
 
