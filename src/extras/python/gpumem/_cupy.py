@@ -6,8 +6,8 @@ from importlib import import_module
 
 from ._library import OUT_OF_MEMORY, check, last_error, library, require_cuda, stats
 
-# gpumem_request_t with struct_size, bytes, stream and alignment set. Packing one takes a fraction of
-# the time that a ctypes.Structure does.
+# gpumem_request_t with struct_size, bytes, stream and alignment set. Packing one takes a fraction
+# of the time that a ctypes.Structure does.
 _REQUEST = struct.Struct("NNP8xN16x")
 # As from CuPy's own pool, so that a texture can be bound to any array.
 _ALIGNMENT = 512
