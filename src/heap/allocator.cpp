@@ -174,6 +174,8 @@ void Allocator::take_dedicated(const Shortage& shortage, const std::function<siz
   reclaimer_.run(rest, [&](Effort effort) { return make_room(pool, missing(), effort, take); });
 }
 
+// The stream is identified afresh. The warm path may have gone by its handle alone, which is not
+// enough for a free that records an event.
 void Allocator::free_cold(Block& block, Address address, Stream stream) {
   Heap& heap = Heap::of(block);
   Pool& pool = heap.pool();

@@ -4,6 +4,7 @@
 #include <new>
 
 #include "base/assert.hpp"
+#include "base/vectors.hpp"
 #include "os/os.hpp"
 
 namespace gpumem::internal {
@@ -48,7 +49,7 @@ void BlockTable::remove_range(Span range, const Pool& pool) noexcept {
 template <class Part>
 Part* BlockTable::Store<Part>::take() {
   if (spare.empty()) {
-    if (spare.capacity() == all.size()) spare.reserve(2 * all.size() + 1);
+    reserve_one_more(spare, all.size());
     return &all.emplace_back();
   }
   Part* const part = spare.back();

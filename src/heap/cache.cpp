@@ -16,10 +16,8 @@ bool may_be_over_limit(const Pool& pool) {
 // holds the growth mutex.
 void release_pages(Pool& pool, size_t most_bytes, size_t keep_bytes) {
   Claims pages;
-  {
-    const std::lock_guard books(pool.books_mutex);
-    Survey survey(pool.idle_heap, {});
-    if (pool.idle_heap.arena().bytes() <= keep_bytes) return;
+  std::unique_lock books(pool.books_mutex);
+  if (Survey survey(pool.idle_heap, {}); pool.idle_heap.arena().bytes() > keep_bytes) {
     survey.list_largest({kAbsurdBytes}, false);
     const std::vector<Span> idle = idle_pages(survey.pieces(), pool.pager.space());
     size_t idle_bytes = 0;
@@ -30,9 +28,8 @@ void release_pages(Pool& pool, size_t most_bytes, size_t keep_bytes) {
       wanted.push_back({*page, &pages, true});
     survey.gather(std::move(wanted));
   }
-  pool.pager.unmap_old_addresses();
-  for (; !pages.blocks.empty(); pages.blocks.pop_back())
-    pool.pager.remove_page(pool.idle_heap, *pages.blocks.back());
+  books.unlock();
+  pool.pager.remove_pages(pool.idle_heap, pages.blocks);
 }
 
 }  // namespace
@@ -69,7 +66,6 @@ void release_idle(Pool& pool, size_t bytes, bool may_stall) {
   if (!may_stall && !pool.source.is_mapped()) return;
   const std::lock_guard growing(pool.growth_mutex);
   collect_for_pages(pool);
-  pool.pager.unmap_old_addresses();
   release_pages(pool, bytes, 0);
   pool.pager.remove_empty_ranges();
 }

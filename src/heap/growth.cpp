@@ -82,7 +82,7 @@ class Growth {
         work.fences.wait();
         continue;
       }
-      if (move_and_map(work) && finish(work.plan, work.place)) return true;
+      if (move_and_map(work, terms.page_bytes) && finish(work.plan, work.place)) return true;
       // The driver had less than it said. Once more, but only with what gpumem has already.
       if (!is_in_shortage() || std::exchange(is_device_full_, true)) return false;
     }
@@ -209,17 +209,15 @@ class Growth {
   }
 
   // False if the driver or the limit refuses.
-  bool move_and_map(Work& work) {
-    pager_.unmap_old_addresses();
-    for (std::vector<Block*>& pages = work.released.blocks; !pages.empty(); pages.pop_back())
-      pager_.remove_page(heap_, *pages.back());
+  bool move_and_map(Work& work, size_t page_bytes) {
+    pager_.remove_pages(heap_, work.released.blocks);
     for (std::vector<Block*>& pages = work.moved.blocks; !pages.empty(); pages.pop_back()) {
       work.place.prepare();
       Block* const page = pager_.move_page(heap_, *pages.back(), work.gap);
       if (!page) return false;
       work.place.blocks.push_back(page);
     }
-    for (size_t bytes = page_bytes_for(need_, heap_); work.gap;) {
+    for (size_t bytes = page_bytes; work.gap;) {
       work.place.prepare();
       bytes = std::min(bytes, work.gap->size);
       if (Block* const page = pager_.add_page(heap_, work.gap, bytes)) {

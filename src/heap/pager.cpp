@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "base/vectors.hpp"
+
 namespace gpumem::internal {
 
 // Returns the new range's one gap. The caller holds the books mutex.
@@ -54,8 +56,7 @@ Block* Pager::add_page(Heap& heap, Block*& gap, size_t bytes) {
 
 Block* Pager::move_page(Heap& heap, Block& page, Block*& gap) {
   GPUMEM_ASSERT(heap.is_stream_ordered() && page.size <= gap->size);
-  if (old_addresses_.size() == old_addresses_.capacity())
-    old_addresses_.reserve(2 * old_addresses_.size() + 1);
+  reserve_one_more(old_addresses_);
   const Span second{gap->address, gap->address + page.size};
   if (!source_.map_again(page.span(), second.begin)) return nullptr;
   Cleanup undo([&] { source_.unmap_old_address(second); });
@@ -113,6 +114,12 @@ void Pager::remove_page(Heap& heap, Block& page) {
   remove_range(span);
   books.unlock();
   source_.free_chunk(span);
+}
+
+void Pager::remove_pages(Heap& heap, std::vector<Block*>& pages) {
+  // This comes first, because removing a page that still has an old address frees no memory.
+  unmap_old_addresses();
+  for (; !pages.empty(); pages.pop_back()) remove_page(heap, *pages.back());
 }
 
 void Pager::unmap_old_addresses() noexcept {

@@ -27,12 +27,10 @@ class Pager {
   Block* move_page(Heap& heap, Block& page, Block*& gap);
   void vacate(Block& gap) noexcept;
   Block* add_chunk(Heap& heap, Zone zone, size_t bytes);
-  // For a page or a chunk that is idle.
-  void remove_page(Heap& heap, Block& page);
+  // For idle pages or chunks, which it takes off the list. Even for none, it unmaps the old
+  // addresses of moved pages whose fences have passed.
+  void remove_pages(Heap& heap, std::vector<Block*>& pages);
 
-  // Unmaps the old addresses of moved pages whose fences have passed. It must come before the
-  // removal of such a page, which would otherwise free no memory.
-  void unmap_old_addresses() noexcept;
   void remove_empty_ranges();
   void on_context_lost() noexcept;
 
@@ -42,6 +40,8 @@ class Pager {
     Fence fence;
   };
 
+  void remove_page(Heap& heap, Block& page);
+  void unmap_old_addresses() noexcept;
   Block& add_range(Span range, Zone zone, Address device_begin);
   void remove_range(Span range) noexcept;
   Block& add_to_heap(Heap& heap, Block*& gap, size_t bytes, Epoch freed_at);

@@ -2,6 +2,7 @@
 // plan needs out of use.
 #pragma once
 
+#include "base/vectors.hpp"
 #include "heap/planner.hpp"
 #include "heap/pool.hpp"
 
@@ -17,9 +18,7 @@ class Claims {
   ~Claims();
 
   // So that adding the next one cannot fail.
-  void prepare() {
-    if (blocks.size() == blocks.capacity()) blocks.reserve(2 * blocks.size() + 4);
-  }
+  void prepare() { reserve_one_more(blocks); }
 
   std::vector<Block*> blocks;
 };

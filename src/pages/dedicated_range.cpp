@@ -1,5 +1,7 @@
 #include "pages/dedicated_range.hpp"
 
+#include "base/vectors.hpp"
+
 namespace gpumem::internal {
 
 std::unique_ptr<DedicatedRange> DedicatedRange::reserve(PageSource& source, Role role,
@@ -25,7 +27,7 @@ bool DedicatedRange::map_up_to(size_t bytes) {
   while (mapped_bytes() < wanted) {
     const size_t start = mapped_bytes();
     const size_t end = std::min(start + step, wanted);
-    if (pages() == page_ends_.capacity()) page_ends_.reserve(2 * pages() + 1);
+    reserve_one_more(page_ends_);
     if (!source_.map({span_.begin + start, span_.begin + end}, role_ == Role::shareable))
       return false;
     page_ends_.push_back(end);

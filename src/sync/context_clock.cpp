@@ -1,6 +1,7 @@
 #include "sync/context_clock.hpp"
 
 #include "base/atomics.hpp"
+#include "base/vectors.hpp"
 #include "driver/profiler.hpp"
 #include "trace/observer.hpp"
 
@@ -31,7 +32,7 @@ Event ContextClock::take_event() {
     spare_events_.pop_back();
     return event;
   }
-  if (events_made_ == spare_events_.capacity()) spare_events_.reserve(2 * events_made_ + 1);
+  reserve_one_more(spare_events_, events_made_);
   ++events_made_;
   lock.unlock();
   return context_.create_event(false);
