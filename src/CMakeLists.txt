@@ -89,11 +89,12 @@ gpumem_objects(gpumem_core
   transfer/route.cpp
   transfer/staging.cpp
   transfer/transfers.cpp)
-# The heap's files all read the same headers, so they compile several times faster as one.
-get_target_property(heap_sources gpumem_core SOURCES)
-list(FILTER heap_sources INCLUDE REGEX "^(heap|pages|placement|sync)/")
-set_source_files_properties(${heap_sources} PROPERTIES UNITY_GROUP heap)
-set_target_properties(gpumem_core PROPERTIES UNITY_BUILD ON UNITY_BUILD_MODE GROUP)
+gpumem_unity(gpumem_core heap.cpp "^(heap|pages|placement|sync)/")
+gpumem_unity(gpumem_core base.cpp "^(base|os|trace|driver)/.*cpp$")
+gpumem_unity(gpumem_core services.cpp "^(transfer|residency|debug|api)/.*cpp$")
+gpumem_unity(gpumem_core cuda.cu "^driver/cuda/")
+# allocation.cu stays apart, so that the compiler's budget for inlining goes to the warm path.
+gpumem_unity(gpumem_core api.cu "^api/[^a].*cu$")
 if(GPUMEM_BUILD_TESTS)
   target_compile_definitions(gpumem_core PUBLIC GPUMEM_ASSERTIONS)
 endif()

@@ -19,10 +19,16 @@ add_library(contract_suite OBJECT
   contract/reuse_test.cpp
   contract/shortage_test.cpp
   contract/streams_test.cpp
+  inspect/debug_test.cpp
+  inspect/labels_test.cpp
+  inspect/trace_test.cpp
   process/lifetime_test.cpp
   support/helpers.cpp
   support/oracle.cpp
   support/processes.cpp)
+gpumem_unity(contract_suite heap.cpp "^contract/(allocation|bound|graph|pressure|reuse|shortage)")
+gpumem_unity(contract_suite copies.cpp "^contract/(batch|copy|kinds|pitched|random|streams)")
+gpumem_unity(contract_suite others.cpp "^(inspect|process|support)/")
 target_include_directories(contract_suite PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(contract_suite PUBLIC Catch2::Catch2WithMain Threads::Threads)
 
@@ -34,6 +40,7 @@ add_executable(host_tests
   model/model_platform.cpp
   unit/arena_test.cpp
   unit/settings_test.cpp)
+gpumem_unity(host_tests model.cpp "^model/.*(_test|_driver|_platform)")
 target_link_libraries(host_tests PRIVATE contract_suite gpumem_core gpumem_kernels CUDA::cudart_static)
 target_link_options(host_tests PRIVATE LINKER:--wrap=pthread_create)
 
@@ -74,23 +81,13 @@ add_subdirectory(wrappers)
 add_subdirectory(interop)
 add_subdirectory(releases)
 
-# Each sanitizer needs a build of its own, so those builds take two short cuts. The ordinary build
-# takes neither, and so still finds a missing include, or code that nvcc refuses.
+# Each sanitizer needs a build of its own. gpumem_core holds no kernel, and nvcc would read each of
+# its .cu files three times, so those builds take them as C++.
 if(GPUMEM_SANITIZE)
-  # gpumem_core holds no kernel, and nvcc would read each of its .cu files three times.
-  get_target_property(cuda_sources gpumem_core SOURCES)
-  list(FILTER cuda_sources INCLUDE REGEX "\\.cu$")
-  list(TRANSFORM cuda_sources PREPEND "${PROJECT_SOURCE_DIR}/src/")
+  set(unity "${PROJECT_BINARY_DIR}/src/unity")
   # They define the entry points, so they must not take the hidden visibility of the C++ files.
-  set_source_files_properties(${cuda_sources} TARGET_DIRECTORY gpumem_core
+  set_source_files_properties("${PROJECT_SOURCE_DIR}/src/api/allocation.cu" "${unity}/api.cu"
+                              "${unity}/cuda.cu" TARGET_DIRECTORY gpumem_core
     PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -fvisibility=default)
   target_include_directories(gpumem_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-
-  set(standard_headers <algorithm> <chrono> <condition_variable> <functional> <map> <memory> <mutex>
-                       <string> <thread> <unordered_map> <vector>)
-  target_precompile_headers(gpumem_core PRIVATE ${standard_headers})
-  foreach(target contract_suite host_tests wrapper_tests)
-    target_precompile_headers(${target} PRIVATE
-      ${standard_headers} <future> <catch2/catch_test_macros.hpp>)
-  endforeach()
 endif()

@@ -33,6 +33,24 @@ function(gpumem_warnings target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${GPUMEM_WERROR})
 endfunction()
 
+# gpumem_unity(TARGET FILE PATTERN) compiles the target's sources that match PATTERN as one FILE.
+# Most of a short file's time goes on its headers, so that is several times faster. CMake's own
+# unity builds take .cu files only from version 3.31 on.
+function(gpumem_unity target file pattern)
+  get_target_property(sources ${target} SOURCES)
+  list(FILTER sources INCLUDE REGEX "${pattern}")
+  list(FILTER sources EXCLUDE REGEX "/unity/")
+  set(includes "")
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    set_source_files_properties("${source}" PROPERTIES HEADER_FILE_ONLY ON)
+    string(APPEND includes "#include \"${source}\"  // NOLINT(bugprone-suspicious-include)\n")
+  endforeach()
+  set(file "${CMAKE_CURRENT_BINARY_DIR}/unity/${file}")
+  file(GENERATE OUTPUT "${file}" CONTENT "${includes}")
+  target_sources(${target} PRIVATE "${file}")
+endfunction()
+
 # -O1 compiles instrumented code much faster than -O3, and removes fewer of the accesses to check.
 string(REPLACE "," ";" sanitizers "${GPUMEM_SANITIZE}")
 foreach(sanitizer IN LISTS sanitizers)

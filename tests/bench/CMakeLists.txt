@@ -47,6 +47,9 @@ add_executable(gpumem_bench
   workloads/memory_api.cpp
   workloads/rays.cpp
   workloads/round_trip.cpp)
+gpumem_unity(gpumem_bench harness.cpp "^(main|harness/|support/).*cpp$")
+gpumem_unity(gpumem_bench trials.cpp "^(memory|peers|workloads)/.*cpp$")
+gpumem_unity(gpumem_bench rows.cpp "^rows/")
 target_include_directories(gpumem_bench PRIVATE .)
 target_link_libraries(gpumem_bench PRIVATE
   gpumem::gpumem CUDA::cudart_static CLI11::CLI11 nlohmann_json::nlohmann_json Threads::Threads

@@ -1,5 +1,3 @@
-target_sources(contract_suite PRIVATE debug_test.cpp labels_test.cpp trace_test.cpp)
-
 add_executable(watched_program program.cpp)
 target_link_libraries(watched_program PRIVATE gpumem::gpumem Threads::Threads ${CMAKE_DL_LIBS})
 add_library(leaky_plugin MODULE leaky_plugin.c)

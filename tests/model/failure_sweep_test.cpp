@@ -29,7 +29,7 @@ struct Scene {
   void* scratch = allocate(2 * MiB, stream);
   void* managed = allocate(64, stream, GPUMEM_KIND_MANAGED);
   void* fresh = nullptr;
-  Bytes host = Bytes(2 * MiB, 1);
+  static inline Bytes host = Bytes(2 * MiB, 1);
   gpumem_event_t event = nullptr;
   gpumem_event_t fresh_event = nullptr;
   Stream fresh_stream = nullptr;

@@ -35,7 +35,16 @@ Bytes read(const void* device, size_t bytes) {
 }
 
 bool holds(const void* device, int byte, size_t bytes) {
-  return read(device, bytes) == Bytes(bytes, static_cast<unsigned char>(byte));
+  // It is kept between calls, since fresh host memory is very slow under ThreadSanitizer.
+  thread_local Bytes piece(MiB);
+  for (size_t done = 0; done < bytes; done += piece.size()) {
+    const size_t count = std::min(piece.size(), bytes - done);
+    platform().download(piece.data(), static_cast<const char*>(device) + done, count);
+    if (piece[0] != static_cast<unsigned char>(byte) ||
+        std::memcmp(piece.data(), piece.data() + 1, count - 1) != 0)
+      return false;
+  }
+  return true;
 }
 
 std::vector<gpumem_copy_t> cut(void* dst, const void* src, size_t bytes, size_t count) {

@@ -20,6 +20,8 @@ endfunction()
 
 gpumem_wrapper_program(wrapper_tests
   buffer_test.cpp container_test.cpp element_test.cpp ordering_test.cpp pointer_test.cpp)
+gpumem_unity(wrapper_tests wrappers.cpp _test)
+gpumem_host_flags(wrapper_tests -O1)
 target_link_libraries(wrapper_tests PRIVATE Catch2::Catch2WithMain Eigen3::Eigen)
 gpumem_test_on_both_back_ends(wrappers wrapper_tests)
 

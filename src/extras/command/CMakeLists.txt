@@ -17,10 +17,12 @@ configure_file(${page}/page.hpp.in page.hpp @ONLY)
 
 # All that reads a trace, apart from the program so that it can be fuzzed.
 add_library(gpumem_traces STATIC advice.cpp census.cpp chrome.cpp reader.cpp summary.cpp terminal.cpp)
+gpumem_unity(gpumem_traces traces.cpp cpp$)
 target_include_directories(gpumem_traces PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(gpumem_traces PUBLIC nlohmann_json::nlohmann_json)
 
 add_executable(gpumem_command info.cpp main.cpp replay.cpp report.cpp speed.cpp trace_files.cpp)
+gpumem_unity(gpumem_command command.cpp cpp$)
 target_include_directories(gpumem_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpumem_command PRIVATE
   gpumem_traces gpumem::gpumem CLI11::CLI11 CUDA::cudart_static Threads::Threads)

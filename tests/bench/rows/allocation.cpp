@@ -13,7 +13,7 @@
 namespace bench {
 namespace {
 
-constexpr double kRound = 4 * kMillisecond;
+constexpr double kRoundOfSizes = 4 * kMillisecond;
 constexpr double kBudget = 400 * kMillisecond;
 
 // A set of live blocks, in which each step replaces a random one by one of a random size.
@@ -103,7 +103,7 @@ double pair_round(Allocator& allocator, size_t threads) {
   };
   const std::vector<double> times = on_threads(threads, prepare, [&](size_t thread) {
     cudaStream_t stream = thread_stream(thread);
-    return ns_per_call(kRound, [&] { pair(stream); });
+    return ns_per_call(kRoundOfSizes, [&] { pair(stream); });
   });
   return std::accumulate(times.begin(), times.end(), 0.0) / static_cast<double>(threads);
 }
@@ -132,7 +132,7 @@ Figures any_stream_pairs() {
 // Allocates six buffers of 1 MiB, frees them all and waits for the stream.
 double frame_round(Allocator& allocator) {
   const Stream& stream = thread_stream();
-  return ns_per_call(kRound, [&] {
+  return ns_per_call(kRoundOfSizes, [&] {
     std::array<void*, 6> buffers{};
     for (void*& buffer : buffers) buffer = allocator.allocate(MiB, stream);
     for (void* buffer : buffers) allocator.release(buffer, MiB, stream);
@@ -148,7 +148,7 @@ Figures frames() {
 
 Round churn_round(Churn& churn) {
   churn.settle(400 * kMillisecond);
-  return [&] { return ns_per_call(kRound, [&] { churn.step(); }); };
+  return [&] { return ns_per_call(kRoundOfSizes, [&] { churn.step(); }); };
 }
 
 Figures churns() {
