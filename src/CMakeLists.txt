@@ -30,6 +30,7 @@ gpumem_objects(gpumem_core
   debug/guards.cpp
   debug/origin.cpp
   debug/watched_allocator.cpp
+  driver/cuda/cuda_captures.cu
   driver/cuda/cuda_context.cu
   driver/cuda/cuda_copies.cu
   driver/cuda/cuda_driver.cu

@@ -11,6 +11,7 @@ add_library(contract_suite OBJECT
   contract/batch_test.cpp
   contract/bound_test.cpp
   contract/copy_test.cpp
+  contract/graph_memory_test.cpp
   contract/graph_test.cpp
   contract/kinds_test.cpp
   contract/pitched_test.cpp

@@ -42,6 +42,7 @@ typedef struct gpumem_stats_t {
   uint64_t device_waits;      /**< Times gpumem has waited for all of the device's streams. */
   size_t idle_bytes;          /**< Of the cached: in whole pages, which a trim would give back. */
   size_t stranded_bytes;      /**< Of the cached: free for small requests, in pages still in use. */
+  size_t graph_bytes;         /**< Of the pending: freed, but held until some graph is destroyed. */
 } gpumem_stats_t;
 
 /** Reads the figures. Never waits for the device, and creates no context on it. */

@@ -35,6 +35,7 @@ constexpr Definition kDefinitions[] = {
     {"debug", "off", Form::toggle, true},
     {"debug_quarantine", "256MiB", Form::size, false, {}, 0, 1024 * GiB},
     {"trace", "none", Form::path, false},
+    {"graph_reuse", "on", Form::toggle, false},
 };
 static_assert(std::size(kDefinitions) == static_cast<size_t>(Setting::count));
 

@@ -23,6 +23,7 @@ enum class Setting : uint8_t {
   debug,
   debug_quarantine,
   trace,
+  graph_reuse,
   count
 };
 

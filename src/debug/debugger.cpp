@@ -53,7 +53,7 @@ Address Debugger::admit(Address outer, size_t front, const gpumem_request_t& req
   const std::lock_guard working(work_);
   if (front) {
     // A busy stream may still be using its own heap's memory. All other memory is idle.
-    const bool is_in_order = heap.is_stream_ordered() && !stream.is_idle();
+    const bool is_in_order = heap.is_stream_ordered() && stream.is_executing() && !stream.is_idle();
     const GuardedBlock& block = fresh.front().block;
     is_in_order ? guards_.arm(block, stream.handle) : guards_.arm(block);
   }

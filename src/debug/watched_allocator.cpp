@@ -17,10 +17,6 @@ void tell(Type type, const BlockView& block, size_t bytes, const StreamRef& stre
   if (is_watched()) observe(event_in(type, block.heap->pool(), block.begin, bytes, stream.id));
 }
 
-uint64_t stream_id_of(StreamIdentity identity) {
-  return identity.capture == Capture::none ? identity.id : 0;
-}
-
 uint32_t alignment_flags(size_t alignment) {
   return static_cast<uint32_t>(__builtin_ctzll(std::max(alignment, kUnit)))
          << trace::kAlignmentShift;
@@ -46,12 +42,18 @@ Pool& WatchedAllocator::pool_at(Address address) {
   return *pool;
 }
 
+uint64_t WatchedAllocator::id_of(Stream stream, StreamIdentity identity, Context* home) {
+  if (identity.capture == Capture::none) return identity.id;
+  return directory_.resolve_stream(stream, identity, home).id;
+}
+
 Address WatchedAllocator::allocate_watched(Allocation allocation) {
+  const gpumem_request_t& request = allocation.request;
+  const uint64_t stream_id = id_of(request.stream, allocation.identity, allocation.home);
   const Address address =
       debugger_ ? allocate_guarded(allocation) : allocator_.allocate(allocation);
-  const gpumem_request_t& request = allocation.request;
-  trace::Event event = event_in(Type::allocate, pool_at(address), address, request.bytes,
-                                stream_id_of(allocation.identity));
+  trace::Event event =
+      event_in(Type::allocate, pool_at(address), address, request.bytes, stream_id);
   event.extra = request.max_bytes;
   event.flags = static_cast<uint32_t>(request.flags & trace::kRequestFlags) |
                 alignment_flags(request.alignment) |
@@ -84,7 +86,8 @@ void WatchedAllocator::free_watched(Address address, Stream stream) {
   Pool& pool = pool_at(address);
   const std::optional<StreamIdentity> identity = allocator_.identify_for_free(pool, stream);
   if (!identity) return free_lost(pool.memory, address);
-  trace::Event event = event_in(Type::free, pool, address, 0, stream_id_of(*identity));
+  trace::Event event =
+      event_in(Type::free, pool, address, 0, id_of(stream, *identity, &pool.context()));
   event.label = observe(event);
   try {
     if (debugger_) {

@@ -43,6 +43,7 @@ class WatchedAllocator final : public CallersAllocator {
   bool intercept_free(Address address, uint32_t how);
   void free_lost(ContextMemory& memory, Address address);
   void tell_if_still_live(trace::Event failed_free) noexcept;
+  uint64_t id_of(Stream stream, StreamIdentity identity, Context* home);
   Pool& pool_at(Address address);
 
   Directory& directory_;

@@ -105,6 +105,8 @@ class Context {
   virtual void wait_for_all_streams() = 0;
   // The same wait, in a way that leaves other threads' captures alone where the driver has one.
   virtual void wait_sparing_captures() = 0;
+  // Whether it has one, so that even a capturing thread may wait.
+  virtual bool can_spare_captures() { return true; }
 
   // Device or managed memory. It dies with the context, and giving it back waits for the device.
   virtual Address allocate(Kind kind, size_t bytes) = 0;
@@ -141,6 +143,9 @@ class Context {
   // The wait of a failing call, whose queued work must not outlive the memory that it touches.
   virtual void drain(Stream stream) noexcept = 0;
   virtual void add_callback(Stream stream, gpumem_stream_callback_t callback, void* data) = 0;
+  // Tells a capturing stream from the capture's others, even from one that had its handle before.
+  // Zero if it cannot.
+  virtual uint64_t branch_of(Stream /*capturing*/) { return 0; }
   // Calls back once the graph being captured, its executables and their launches are gone.
   virtual void on_graph_gone(Stream capturing, gpumem_stream_callback_t callback, void* data) = 0;
 

@@ -32,26 +32,24 @@ void check_device(const Allocation& allocation, const Context& context) {
                                         : require_feature(GPUMEM_FEATURE_SHAREABLE, "shareable");
 }
 
-// A wait for the device would end a capture on some drivers, but polling an event never does.
-Wait reach_of(const gpumem_request_t& request, const StreamRef& stream) {
-  if (request.flags & GPUMEM_REQUEST_NO_WAIT) return Wait::none;
-  return stream.is_executing() ? Wait::device : Wait::event;
-}
-
 // The fence behind a stream's work so far, for a block of `heap` that it frees or shrinks.
 Fence last_work_on(const StreamRef& stream, const Heap& heap) {
+  if (stream.is_capturing()) return stream.mark();
   const bool is_own = stream.timeline == heap.timeline();
   if (is_own && heap.is_stream_ordered()) return {stream.timeline, stream.timeline->now()};
-  const bool is_covered = heap.timeline() == stream.memory().any_stream().timeline();
-  if (is_covered && !stream.is_capturing()) return {};
+  if (heap.timeline() == stream.memory().any_stream().timeline()) return {};
   // Where not even the heap can reuse the block before its proof, that is worth a query.
   return heap.is_stream_ordered() ? stream.mark() : stream.query_or_mark();
 }
 
-// Waits for the device, if too much memory is pending, and tries the request again.
+bool is_worth_a_wait(const Shortage& shortage, const Backlog& backlog, size_t size) {
+  return shortage.may_wait && shortage.pool.bound.calls_for_wait(backlog, size) &&
+         shortage.reach() == Wait::device;
+}
+
+// Waits for the device, and tries the request again.
 Address reuse_after_wait(Heap& heap, Request& request, const Backlog& backlog) {
   Pool& pool = heap.pool();
-  if (!pool.bound.calls_for_wait(backlog, request.size)) return 0;
   const auto start = std::chrono::steady_clock::now();
   pool.clock.wait_sparing_captures();
   const auto duration = std::chrono::steady_clock::now() - start;
@@ -87,8 +85,8 @@ Address Allocator::allocate_cold(Allocation allocation) {
   ContextMemory& memory = stream.memory();
   const bool is_sync = allocation.is_sync();
   // A block for any stream leaves this one alone: an event on the legacy stream is a barrier.
-  const Shortage shortage{memory.pool(asked.kind), asked.bytes, reach_of(asked, stream),
-                          is_sync ? nullptr : &stream};
+  const Shortage shortage{memory.pool(asked.kind), asked.bytes, is_sync ? nullptr : &stream,
+                          !(asked.flags & GPUMEM_REQUEST_NO_WAIT), !stream.is_executing()};
   if (asked.bytes >= kAbsurdBytes) reclaimer_.report(shortage);
 
   Request request(asked.bytes, asked.alignment);
@@ -98,8 +96,8 @@ Address Allocator::allocate_cold(Allocation allocation) {
   const auto follow = [&](const std::shared_ptr<Timeline>& timeline, Epoch epoch) {
     if (timeline != heap.timeline()) request.add_fence({timeline, epoch});
   };
-  if (stream.is_capturing()) {
-    follow(stream.timeline, stream.timeline->now());
+  if (stream.is_capturing() && heap.timeline() != stream.timeline) {
+    request.add_fence(stream.mark());
     // A capturing stream has no id, so after the capture all streams stand in for it.
     follow(memory.any_stream().timeline(), Fence::kOpen);
   } else {
@@ -111,9 +109,10 @@ Address Allocator::allocate_cold(Allocation allocation) {
 
 Address Allocator::allocate_in(Heap& heap, Request& request, const Shortage& shortage) {
   Pool& pool = shortage.pool;
+  // A capture comes here without having tried the warm path.
+  Address address = shortage.is_in_capture ? heap.allocate(heap.owner_id(), request) : 0;
   Backlog backlog;
-  Address address = reuse(heap, request, backlog);
-  if (address) return address;
+  if (address || (address = reuse(heap, request, backlog))) return address;
   if (!pool.source.could_ever_hold(request.bytes)) reclaimer_.report(shortage);
 
   // The stream's own proof may be all that some block is waiting for.
@@ -121,12 +120,13 @@ Address Allocator::allocate_in(Heap& heap, Request& request, const Shortage& sho
     shortage.stream->seek_proof();
     if (backlog.blocks > 0 && (address = reuse(heap, request, backlog))) return address;
   }
-  const bool may_stall = shortage.reach == Wait::device;
-  if (may_stall && (address = reuse_after_wait(heap, request, backlog))) return address;
+  if (is_worth_a_wait(shortage, backlog, request.size) &&
+      (address = reuse_after_wait(heap, request, backlog)))
+    return address;
 
   // The driver may be about to reissue addresses that a lost context had.
   if (!pool.source.outlives_context()) directory_.release_lost();
-  tidy(pool, may_stall);
+  tidy(pool, shortage.may_wait && !shortage.is_in_capture);
   if ((address = grow(heap, request, {}))) return address;
   reclaimer_.run(shortage, [&](Effort effort) {
     address = grow(heap, request, effort);
@@ -141,8 +141,7 @@ Address Allocator::allocate_dedicated(const Allocation& allocation, Request& req
   const Role role = role_of(allocation);
   const size_t max_bytes = std::max(allocation.request.max_bytes, request.bytes);
   release_dedicated(pool);
-  if (shortage.reach == Wait::device &&
-      pool.bound.calls_for_wait(pool.dedicated.backlog(), request.size)) {
+  if (is_worth_a_wait(shortage, pool.dedicated.backlog(), request.size)) {
     pool.clock.wait_sparing_captures();
     release_dedicated(pool);
     pool.bound.on_wait({}, 0, pool.dedicated.backlog(), 0);
@@ -169,8 +168,8 @@ void Allocator::take_dedicated(const Shortage& shortage, const std::function<siz
     if (pool.bound.room_to_grow(missing()) < missing()) collect_for_pages(pool);
   }
   if (make_room(pool, missing(), {}, take)) return;
-  const Shortage rest{pool, missing() ? missing() : shortage.bytes, shortage.reach,
-                      shortage.stream};
+  Shortage rest = shortage;
+  if (missing() > 0) rest.bytes = missing();
   reclaimer_.run(rest, [&](Effort effort) { return make_room(pool, missing(), effort, take); });
 }
 
@@ -198,8 +197,8 @@ void Allocator::free_after(Block& block, Address address, const Ending& ending) 
   if (&heap == &pool.dedicated.heap()) {
     pool.dedicated.on_free();
     is_tidy_due = true;
-  } else if (heap.timeline()->will_reach(kForever)) {
-    // Its stream is gone, so no call on that will ever look at the cache.
+  } else if (heap.timeline()->will_reach(kForever) || heap.timeline()->is_of_graph()) {
+    // Its stream or capture may be over, and no call on that would look at the cache.
     check_cache(pool);
   }
 }
@@ -255,7 +254,7 @@ void Allocator::resize_growable(const BlockView& block, size_t bytes, const Stre
     tail_fences.close(stream.query_or_mark());
   }
   const auto missing = [&] { return excess(bytes, pool.dedicated.facts_of(block).mapped_bytes); };
-  take_dedicated({pool, bytes, Wait::device, &stream}, missing,
+  take_dedicated({pool, bytes, &stream}, missing,
                  [&] { return pool.dedicated.resize(block, bytes, now, tail_fences); });
   pool.memory.tidy(false);
 }

@@ -52,7 +52,9 @@ Pressure pressure_on(Pool& pool, size_t size) {
 // smallest holes.
 size_t bytes_to_keep(const Heap& heap, Pressure pressure) {
   constexpr uint64_t kManyAllocations = 32;
-  if (heap.allocations_by_owner() < kManyAllocations || pressure == Pressure::utmost) return 0;
+  const bool is_in_steady_use =
+      heap.allocations_by_owner() >= kManyAllocations && !heap.timeline()->is_of_graph();
+  if (!is_in_steady_use || pressure == Pressure::utmost) return 0;
   const size_t live = heap.counts().live_bytes;
   return pressure == Pressure::at_bound ? live / 8 : live / 4 + 4 * MiB;
 }

@@ -1,11 +1,31 @@
 #include "heap/context_memory.hpp"
 
 #include "heap/cache.hpp"
+#include "trace/observer.hpp"
 
 namespace gpumem::internal {
+namespace {
+
+// What a graph holds of one of its branches.
+struct BranchHold {
+  static void let_go(void* pointer) {
+    const std::unique_ptr<BranchHold> hold(static_cast<BranchHold*>(pointer));
+    trace::Event event =
+        event_of(trace::Type::graph_gone, hold->timeline->clock().context().device());
+    event.stream = hold->id;
+    if (is_watched(kTraceWatcher)) observe(event);
+    hold->timeline->on_graph_gone();
+  }
+
+  std::shared_ptr<Timeline> timeline;
+  uint64_t id;
+};
+
+}  // namespace
 
 ContextMemory::ContextMemory(Context& context, DeviceBooks& books, const Commons& commons)
-    : clock_(commons.driver, context, books.device_waits),
+    : settings_(commons.settings),
+      clock_(commons.driver, context, books.device_waits),
       pools_{{{*this, clock_, GPUMEM_KIND_DEVICE, books.ledgers[GPUMEM_KIND_DEVICE], commons},
               {*this, clock_, GPUMEM_KIND_PINNED, books.ledgers[GPUMEM_KIND_PINNED], commons},
               {*this, clock_, GPUMEM_KIND_MANAGED, books.ledgers[GPUMEM_KIND_MANAGED], commons}}} {
@@ -14,14 +34,13 @@ ContextMemory::ContextMemory(Context& context, DeviceBooks& books, const Commons
 }
 
 Owners::Found ContextMemory::owner_of_capture(uint64_t capture_id, Stream stream) {
-  using Held = std::shared_ptr<Timeline>;
-  // Streams and captures are numbered apart, and a warm call goes by the id alone.
-  constexpr uint64_t kCaptureBit = uint64_t{1} << 63;
-  return captures_.find_or_add(capture_id | kCaptureBit, [&](Owner& owner) {
-    auto held_by_graph = std::make_unique<Held>(owner.timeline());
-    const auto end = [](void* held) { (*std::unique_ptr<Held>(static_cast<Held*>(held)))->end(); };
-    context().on_graph_gone(stream, end, held_by_graph.get());
-    (void)held_by_graph.release();
+  const uint64_t branch =
+      settings_.get<bool>(Setting::graph_reuse) ? context().branch_of(stream) : 0;
+  Owners& owners = branch ? branches_ : captures_;
+  return owners.find_or_add({capture_id, branch}, [&](Owner& owner, uint64_t id) {
+    auto hold = std::make_unique<BranchHold>(BranchHold{owner.timeline(), id});
+    context().on_graph_gone(stream, BranchHold::let_go, hold.get());
+    (void)hold.release();
   });
 }
 

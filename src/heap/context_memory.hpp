@@ -25,16 +25,17 @@ class ContextMemory {
 
   // The owner of blocks that any stream may use. Only a wait for the device moves its timeline.
   Owner& any_stream() { return any_stream_; }
-  Owners::Found owner_of_stream(uint64_t stream_id) { return streams_.find_or_add(stream_id); }
-  // Its timeline ends when the graph, its executables and their launches are gone.
+  Owners::Found owner_of_stream(uint64_t stream_id) { return streams_.find_or_add({stream_id, 0}); }
+  // Its timeline is held until the graph, its executables and their launches are gone.
   Owners::Found owner_of_capture(uint64_t capture_id, Stream stream);
   template <class Visit>
   void for_each_owner(Visit visit) {
     visit(any_stream_);
     streams_.for_each(visit);
+    branches_.for_each(visit);
     captures_.for_each(visit);
   }
-  size_t owners_made() const { return streams_.made() + captures_.made(); }
+  size_t owners_made() const { return streams_.made() + branches_.made() + captures_.made(); }
 
   // Applies the cache limits. It hides failures, since the call that came here has succeeded.
   void tidy(bool may_stall) noexcept;
@@ -46,10 +47,12 @@ class ContextMemory {
  private:
   void on_context_lost();
 
+  const Settings& settings_;
   ContextClock clock_;
   Pools pools_;
   Owner any_stream_{pools_, Owner::Type::any_stream};
   Owners streams_{pools_, Owner::Type::stream};
+  Owners branches_{pools_, Owner::Type::branch};
   Owners captures_{pools_, Owner::Type::capture};
   std::mutex loss_mutex_;
   std::atomic<bool> is_lost_{false};

@@ -149,6 +149,8 @@ DedicatedBlocks::Figures DedicatedBlocks::figures() const {
     if (block.state != Block::State::live) {
       (block.state == Block::State::free ? figures.idle_bytes : figures.pending_bytes) +=
           entry.mapped_bytes;
+      if (block.state == Block::State::waiting && block.taken.fences->wait_needed() == Wait::never)
+        figures.graph_bytes += entry.mapped_bytes;
     } else if (!entry.tail_fences.have_passed()) {
       figures.pending_bytes += entry.mapped_bytes - round_up(block.taken.bytes, kHugePage);
     }

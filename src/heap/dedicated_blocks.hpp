@@ -18,6 +18,7 @@ class DedicatedBlocks {
     size_t pages = 0;
     size_t idle_bytes = 0;
     size_t pending_bytes = 0;
+    size_t graph_bytes = 0;
   };
 
   DedicatedBlocks(HeapCommons& commons, const std::shared_ptr<Timeline>& ended, PageSource& source,

@@ -32,7 +32,9 @@ StreamRef Directory::resolve_stream(Stream stream, StreamIdentity identity, Cont
     return {{stream, identity.capture, 0, memory.any_stream().timeline()}, &memory.any_stream()};
   if (identity.capture == Capture::active) {
     Owners::Found found = memory.owner_of_capture(identity.id, stream);
-    return {{stream, identity.capture, 0, std::move(found.timeline)}, found.owner};
+    // Whatever was freed on the branch before now, even with no word of a stream, was freed in it.
+    found.timeline->mark_in_capture();
+    return {{stream, identity.capture, found.owner->id(), std::move(found.timeline)}, found.owner};
   }
   Owners::Found found = memory.owner_of_stream(identity.id);
   recent_[identity.id % kRecent].store(found.owner, std::memory_order_release);

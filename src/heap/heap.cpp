@@ -34,15 +34,11 @@ Epoch Heap::close_fences(Block& block, const Ending& ending) {
   if (!is_own && !ending.last.has_passed()) fences_for(block);
   if (FenceSet* const fences = block.taken.fences) {
     if (ending.is_finished) fences->drop_open_fences(timeline_.clock());
-    if (is_own && timeline_.is_of_graph()) {
-      // Freed in the capture that allocated it, it never reached the streams outside.
-      fences->close({commons_.all_streams, 0});
-    } else {
-      fences->close(is_own ? Fence{} : ending.last);
-    }
+    fences->close(is_own ? Fence{} : ending.last);
   }
   if (is_own) return ending.last.epoch;
-  return ending.is_finished && !timeline_.is_of_graph() ? 0 : timeline_.now();
+  // A graph may still be launched, so its heap's blocks stay behind the earliest epoch there is.
+  return ending.is_finished ? Epoch{timeline_.is_of_graph()} : timeline_.now();
 }
 
 // Queues a freed block if the heap may not reuse it yet, and says whether it did.
@@ -87,8 +83,8 @@ std::optional<BlockView> Heap::view(Block& block, Address address, const Timelin
     return timeline == &timeline_ ||
            (block.taken.fences && block.taken.fences->is_open_on(timeline));
   };
-  const bool is_sync = follows(commons_.all_streams.get());
-  // A capture's block loses its fence on all streams if that capture frees it.
+  const bool is_sync = timeline_.is_of_graph() || follows(commons_.all_streams.get());
+  // A capture's block awaits no other stream if that capture frees it.
   const bool covers_asker = is_sync && !timeline_.is_of_graph() && asker && !asker->is_of_graph() &&
                             &asker->clock() == &timeline_.clock();
   return BlockView{this,
@@ -179,7 +175,7 @@ FenceSet Heap::withhold(Block& block, const Ending& ending) {
   // Everything that can fail comes first. The free closes this fence as it does the others.
   fences_for(block).add({shared_timeline_, Fence::kOpen});
   FenceSet& fences = *block.taken.fences;
-  if (ending.last.timeline.get() == &timeline_ && !timeline_.is_of_graph()) {
+  if (ending.last.timeline.get() == &timeline_) {
     fences.close(ending.last);
   } else {
     close_fences(block, ending);
@@ -323,7 +319,7 @@ Block& Heap::take_over(Block& claim) {
 }
 
 Backlog Heap::backlog(bool is_asking) const {
-  if (timeline_.is_of_graph() && !timeline_.has_reached(kForever)) return {};
+  if (timeline_.is_held_by_graph()) return {};
   Backlog backlog;
   const auto add_queue = [&](Wait queue) {
     backlog.bytes += waiting_.bytes_in(queue);

@@ -62,7 +62,8 @@ struct Ending {
 class alignas(kCacheLine) Heap {
  public:
   enum class Role : uint8_t {
-    // A stream's device memory. The stream's order protects what it freed, so that serves at once.
+    // A stream's or a branch's device memory. Their order protects what they freed, so that serves
+    // at once.
     stream_ordered,
     // The host or any stream may touch a new block at once, so freed memory waits for its proof.
     proven_only,

@@ -2,15 +2,33 @@
 
 #include "heap/cache.hpp"
 #include "heap/collection.hpp"
+#include "trace/trace_format.hpp"
 
 namespace gpumem::internal {
+namespace {
+
+bool is_of_graph(Owner::Type type) {
+  return type == Owner::Type::branch || type == Owner::Type::capture;
+}
+
+Heap::Role role_of_device_heap(Owner::Type type) {
+  const bool is_one_stream = type == Owner::Type::stream || type == Owner::Type::branch;
+  return is_one_stream ? Heap::Role::stream_ordered : Heap::Role::proven_only;
+}
+
+// It is no stream's id, since a warm call goes by the id alone.
+uint64_t new_id_in_capture() {
+  static std::atomic<uint64_t> last{trace::kInCapture};
+  return ++last;
+}
+
+}  // namespace
 
 Owner::Owner(Pools& pools, Type type)
     : timeline_(std::make_shared<Timeline>(
-          pools[0].clock, type == Type::capture ? Timeline::Of::graph : Timeline::Of::streams,
+          pools[0].clock, is_of_graph(type) ? Timeline::Of::graph : Timeline::Of::streams,
           static_cast<Timeline::Listener*>(this))),
-      heaps_{{{pools[GPUMEM_KIND_DEVICE].heaps, timeline_,
-               type == Type::stream ? Heap::Role::stream_ordered : Heap::Role::proven_only},
+      heaps_{{{pools[GPUMEM_KIND_DEVICE].heaps, timeline_, role_of_device_heap(type)},
               {pools[GPUMEM_KIND_PINNED].heaps, timeline_, Heap::Role::proven_only},
               {pools[GPUMEM_KIND_MANAGED].heaps, timeline_, Heap::Role::proven_only}}} {}
 
@@ -50,29 +68,31 @@ void Owner::on_progress() noexcept {
   check_cache(heap(GPUMEM_KIND_DEVICE).pool());
 }
 
-Owners::Found Owners::find_or_add(uint64_t id, const std::function<void(Owner&)>& on_new) {
+Owners::Found Owners::find_or_add(Key key, const std::function<void(Owner&, uint64_t)>& on_new) {
   const std::lock_guard lock(mutex_);
-  Owner*& owner = by_id_[id];
+  Owner*& owner = by_key_[key];
   if (!owner) {
-    Cleanup undo([&] { by_id_.erase(id); });
-    owner = &vacant_owner();
-    if (on_new) on_new(*owner);
-    owner->bind(id);
+    Cleanup undo([&] { by_key_.erase(key); });
+    Entry& entry = vacant_entry();
+    const uint64_t id = is_of_graph(type_) ? new_id_in_capture() : key.first;
+    if (on_new) on_new(entry.owner, id);
     undo.dismiss();
+    entry.owner.bind(id);
+    entry.key = key;
+    owner = &entry.owner;
   }
   return {owner, owner->timeline()};
 }
 
 // Nobody tells gpumem when a stream dies, so once there are many, new streams take unused owners.
-Owner& Owners::vacant_owner() {
+Owners::Entry& Owners::vacant_entry() {
   constexpr size_t kKeptAnyway = 128;
   constexpr size_t kExaminedPerStream = 8;
   for (size_t i = 0; owners_.size() > kKeptAnyway && i < kExaminedPerStream; ++i) {
-    Owner& owner = owners_[next_to_examine_++ % owners_.size()];
-    const uint64_t old_id = owner.id();
-    if (!owner.try_to_unbind()) continue;
-    by_id_.erase(old_id);
-    return owner;
+    Entry& entry = owners_[next_to_examine_++ % owners_.size()];
+    if (!entry.owner.try_to_unbind()) continue;
+    by_key_.erase(std::exchange(entry.key, {}));
+    return entry;
   }
   ++made_;
   return owners_.emplace_back(pools_, type_);

@@ -1,10 +1,10 @@
-// An owner is whoever a heap places blocks for: a stream, a capture, or any stream of a context.
+// An owner is whoever a heap places blocks for: a stream, a capture's branch, or any stream.
 #pragma once
 
 #include <array>
 #include <deque>
 #include <functional>
-#include <unordered_map>
+#include <map>
 
 #include "heap/pool.hpp"
 
@@ -16,7 +16,12 @@ using Pools = std::array<Pool, kKinds>;
 // nothing may be given to another stream.
 class Owner final : private Timeline::Listener {
  public:
-  enum class Type : uint8_t { stream, capture, any_stream };
+  enum class Type : uint8_t {
+    stream,
+    branch,   // one stream of a capture
+    capture,  // those of its streams that are not told apart, and so reuse nothing
+    any_stream
+  };
 
   Owner(Pools& pools, Type type);
   Owner(const Owner&) = delete;
@@ -42,9 +47,11 @@ class Owner final : private Timeline::Listener {
   std::array<Heap, kKinds> heaps_;
 };
 
-// A context's streams, or its captures, by their ids. Thread-safe. Its mutex comes before a pool's.
+// A context's owners of one type. Thread-safe. Its mutex comes before a pool's.
 class Owners {
  public:
+  // The driver's id for a stream, or its id for a capture and its number for the branch.
+  using Key = std::pair<uint64_t, uint64_t>;
   struct Found {
     Owner* owner;
     std::shared_ptr<Timeline> timeline;
@@ -52,25 +59,32 @@ class Owners {
 
   Owners(Pools& pools, Owner::Type type) : pools_(pools), type_(type) {}
 
-  // `on_new` runs before an owner is given to an id that had none.
-  Found find_or_add(uint64_t id, const std::function<void(Owner&)>& on_new = nullptr);
+  // `on_new` runs before an owner is given to a key that had none, with the id that it will get.
+  Found find_or_add(Key key, const std::function<void(Owner&, uint64_t id)>& on_new = nullptr);
 
   template <class Visit>
   void for_each(Visit visit) {
     const std::lock_guard lock(mutex_);
-    for (Owner& owner : owners_) visit(owner);
+    for (Entry& entry : owners_) visit(entry.owner);
   }
   // It takes no lock.
   size_t made() const { return made_; }
 
  private:
-  Owner& vacant_owner();
+  struct Entry {
+    Entry(Pools& pools, Owner::Type type) : owner(pools, type) {}
+
+    Owner owner;
+    Key key{};
+  };
+
+  Entry& vacant_entry();
 
   Pools& pools_;
   const Owner::Type type_;
   std::mutex mutex_;
-  std::deque<Owner> owners_;
-  std::unordered_map<uint64_t, Owner*> by_id_;
+  std::deque<Entry> owners_;
+  std::map<Key, Owner*> by_key_;
   size_t next_to_examine_ = 0;
   std::atomic<size_t> made_{0};
 };

@@ -17,8 +17,9 @@ std::string text_of(size_t bytes) { return Readable(bytes).c_str(); }
 std::string reasons_for(const gpumem_stats_t& stats, Wait reach) {
   const bool could_wait = reach == Wait::device;
   const std::pair<size_t, const char*> parts[] = {
-      {stats.pending_bytes,
-       could_wait ? "held by graphs or just freed" : "awaits work that this call may not wait for"},
+      {stats.graph_bytes, "held by graphs"},
+      {stats.pending_bytes - stats.graph_bytes,
+       could_wait ? "just freed" : "awaits work that this call may not wait for"},
       {stats.stranded_bytes, "in holes between live blocks"},
       {stats.idle_bytes,
        could_wait ? "idle but too little" : "idle, but it takes a wait to return"}};
@@ -54,9 +55,9 @@ bool Reclaimer::release_elsewhere(const Shortage& shortage, Wait reach) {
 // Work that is still running may free blocks from a stream callback, and the driver may find room
 // in what it gets back where gpumem's own figures show none. A failed request also leaves no cache.
 void Reclaimer::release_everything(const Shortage& shortage) {
-  if (shortage.reach == Wait::device) shortage.pool.clock.wait_sparing_captures();
+  if (shortage.reach() == Wait::device) shortage.pool.clock.wait_sparing_captures();
   release_elsewhere(shortage, Wait::none);
-  release_idle(shortage.pool, SIZE_MAX, shortage.reach == Wait::device);
+  release_idle(shortage.pool, SIZE_MAX, shortage.reach() == Wait::device);
 }
 
 void Reclaimer::run(const Shortage& shortage, const Attempt& attempt) {
@@ -69,13 +70,13 @@ void Reclaimer::run(const Shortage& shortage, const Attempt& attempt) {
   const Cleanup at_the_end([&] { --shortage.pool.heaps.shortages; });
 
   // Looking at every hole is slow where there are many, so it is kept for the last tries.
-  const Effort quick{Effort::Scope::every_heap, shortage.reach};
-  const Effort utmost{Effort::Scope::every_hole, shortage.reach};
+  const Effort quick{Effort::Scope::every_heap, shortage.reach()};
+  const Effort utmost{Effort::Scope::every_hole, shortage.reach()};
   for (int fruitless = 0; fruitless < kFruitlessRetries;) {
     if (shortage.stream) shortage.stream->seek_proof();
     const bool may_find_more = release_elsewhere(shortage, Wait::none);
     if (attempt(quick)) return;
-    if (may_find_more && release_elsewhere(shortage, shortage.reach) && attempt(quick)) return;
+    if (may_find_more && release_elsewhere(shortage, shortage.reach()) && attempt(quick)) return;
     const size_t live = live_bytes(directory_, kind, device);
     if (!oom_callbacks_.ask(shortage.bytes, kind, device)) break;
     fruitless = live_bytes(directory_, kind, device) < live ? 0 : fruitless + 1;
@@ -93,7 +94,7 @@ void Reclaimer::report(const Shortage& shortage) {
   const int device = pool.context().device();
   const gpumem_stats_t stats = read_stats(directory_, pool.kind(), device);
   const bool could_fit = pool.source.could_ever_hold(shortage.bytes);
-  std::string details = could_fit ? reasons_for(stats, shortage.reach) : "";
+  std::string details = could_fit ? reasons_for(stats, shortage.reach()) : "";
   if (pool.kind() != GPUMEM_KIND_PINNED)
     details += ", " + text_of(pool.context().memory_info().free) + " free";
   if (stats.limit_bytes != SIZE_MAX) details += ", limit " + text_of(stats.limit_bytes);

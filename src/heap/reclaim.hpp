@@ -10,10 +10,18 @@
 namespace gpumem::internal {
 
 struct Shortage {
+  // The longest wait that the request may make. On some drivers a wait for the device would end its
+  // capture. Finding that out may itself take such a wait, so ask only when one is needed.
+  Wait reach() const {
+    if (!may_wait) return Wait::none;
+    return !is_in_capture || pool.context().can_spare_captures() ? Wait::device : Wait::event;
+  }
+
   Pool& pool;
   size_t bytes;
-  Wait reach;               // the longest wait that the request may make
-  const StreamRef* stream;  // whose own work is worth proving, if any
+  const StreamRef* stream = nullptr;  // whose own work is worth proving, if any
+  bool may_wait = true;
+  bool is_in_capture = false;
 };
 
 // Thread-safe, and called with no lock held.

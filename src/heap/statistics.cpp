@@ -60,6 +60,8 @@ void add_heap(Heap& heap, Tally& tally, gpumem_stats_t& stats) {
   // The holes that were not read are pending unless the latest free of all is proven.
   if (heap.last_freed_at() <= proven) proven_bytes += reusable - read_bytes;
   stats.pending_bytes += freed - proven_bytes;
+  stats.graph_bytes += heap.timeline()->is_held_by_graph() ? freed - proven_bytes
+                                                           : heap.waiting().bytes_in(Wait::never);
 }
 
 size_t bytes_in_whole_pages(std::vector<Span> holes, const AddressSpace& space) {
@@ -94,6 +96,7 @@ void add_pool(Pool& pool, gpumem_stats_t& stats) {
   stats.cached_bytes += dedicated.mapped_bytes - dedicated_counts.live_bytes;
   stats.idle_bytes += dedicated.idle_bytes;
   stats.pending_bytes += dedicated.pending_bytes;
+  stats.graph_bytes += dedicated.graph_bytes;
   stats.reserved_bytes += space.mapped_bytes() + dedicated.mapped_bytes;
   stats.segments += space.pages() + dedicated.pages;
   stats.live_bytes += counts.live_bytes;

@@ -9,7 +9,7 @@ namespace gpumem::internal {
 
 Wait wait_needed_for(const Timeline& timeline, Epoch epoch) {
   if (timeline.has_reached(epoch)) return Wait::none;
-  if (timeline.is_of_graph()) return Wait::never;
+  if (timeline.is_held_by_graph()) return Wait::never;
   return timeline.will_reach(epoch) ? Wait::event : Wait::device;
 }
 

@@ -22,11 +22,29 @@ void Timeline::prove(Epoch epoch) {
   if (listener_) listener_->on_progress();
 }
 
+void Timeline::end() {
+  is_held_by_graph_ = false;
+  prove(kForever);
+}
+
 void Timeline::restart() {
   const std::lock_guard lock(mutex_);
   oldest_ = running_ = 0;
   last_marked_ = 0;
   proven_ = 0;
+  is_held_by_graph_ = is_of_graph();
+}
+
+Epoch Timeline::mark_in_capture() {
+  GPUMEM_ASSERT(is_of_graph());
+  const Epoch epoch = advance();
+  raise_to(proven_, epoch);
+  return epoch;
+}
+
+void Timeline::on_graph_gone() {
+  is_held_by_graph_ = false;
+  if (listener_) listener_->on_progress();
 }
 
 Epoch Timeline::mark(Stream stream, bool is_last) {

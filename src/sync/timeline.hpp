@@ -20,7 +20,9 @@ class Timeline {
   enum class Of : uint8_t {
     // One stream, or all of the context's. A wait for the device proves it.
     streams,
-    // The life of a graph, which may be launched again at any time. Only end() proves it.
+    // One branch of a capture. Its graph may be launched again at any time, so nothing is proven
+    // while that lives. Then the captured work is. The rest, which may have been queued on any
+    // stream after the capture, still takes a wait for the device.
     graph
   };
 
@@ -35,17 +37,18 @@ class Timeline {
 
   // `listener` may be null.
   Timeline(ContextClock& clock, Of of, Listener* listener)
-      : clock_(clock), of_(of), listener_(listener) {}
+      : is_held_by_graph_(of == Of::graph), clock_(clock), of_(of), listener_(listener) {}
   Timeline(const Timeline&) = delete;
   Timeline& operator=(const Timeline&) = delete;
   ~Timeline();
 
   ContextClock& clock() const { return clock_; }
   bool is_of_graph() const { return of_ == Of::graph; }
+  bool is_held_by_graph() const { return is_held_by_graph_; }
 
   // The epoch of all work queued so far.
   Epoch now() const { return std::max(now_.load(std::memory_order_acquire), clock_.now()); }
-  Epoch proven() const { return std::max(proven_.load(), is_of_graph() ? 0 : clock_.proven()); }
+  Epoch proven() const { return is_held_by_graph_ ? 0 : std::max(proven_.load(), clock_.proven()); }
   bool has_reached(Epoch epoch) const { return proven() >= epoch; }
   // Whether poll() alone will come to prove `epoch`, with no further call on the stream.
   bool will_reach(Epoch epoch) const { return last_marked_ >= epoch || has_reached(epoch); }
@@ -55,13 +58,16 @@ class Timeline {
   Epoch advance();
   void prove(Epoch epoch);
   // No work is left, and none will come.
-  void end() { prove(kForever); }
+  void end();
   // For a new line of work. No fence on the old one may be left.
   void restart();
 
   // Ends the present epoch with an event on `stream`. If that is the stream's last work, the
   // timeline ends with it.
   Epoch mark(Stream stream, bool is_last = false);
+  // The same for a stream that is seen to be capturing. The graph's end stands in for the event.
+  Epoch mark_in_capture();
+  void on_graph_gone();
   // Proves what the completed events show. It never blocks.
   void poll();
 
@@ -79,6 +85,7 @@ class Timeline {
   std::atomic<Epoch> now_{0};
   std::atomic<Epoch> proven_{0};
   std::atomic<Epoch> last_marked_{0};
+  std::atomic<bool> is_held_by_graph_;
   ContextClock& clock_;
   const Of of_;
   Listener* const listener_;

@@ -25,6 +25,7 @@ struct TrackedStream {
 
   // A fence behind the work queued so far, which will pass without another call on this stream.
   Fence mark() const {
+    if (is_capturing()) return {timeline, timeline->mark_in_capture()};
     return {timeline, is_executing() ? timeline->mark(handle) : timeline->now()};
   }
   // The same, but it has passed already if the stream is idle.
@@ -44,8 +45,8 @@ struct TrackedStream {
 
   Stream handle;
   Capture capture;
-  uint64_t id;  // zero in or next to a capture
-  // In a capture, the graph's life. Next to one, all streams, since this one has no id to go by.
+  uint64_t id;  // of its owner; zero next to a capture
+  // In a capture, that of its branch. Next to one, all streams, since this one has no id to go by.
   std::shared_ptr<Timeline> timeline;
 };
 

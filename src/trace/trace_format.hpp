@@ -45,8 +45,12 @@ enum class Type : uint8_t {
   wait = 6,
   reserved = 7,
   out_of_memory = 8,
-  trim = 9
+  trim = 9,
+  graph_gone = 10
 };
+
+// Of a stream's id: it is that of a branch of a capture.
+constexpr uint64_t kInCapture = uint64_t{1} << 63;
 
 // Of an allocation. The lowest are those of its request.
 constexpr uint32_t kRequestFlags = 7;

@@ -6,23 +6,6 @@
 
 using namespace test;
 
-namespace {
-
-std::unique_ptr<Graph> capture(Stream stream, const std::function<void()>& calls) {
-  platform().begin_capture(stream);
-  CHECK_NOTHROW(calls());
-  std::unique_ptr<Graph> graph = platform().end_capture(stream);
-  REQUIRE(graph);
-  return graph;
-}
-
-size_t reserved_after_trim() {
-  ok(gpumem_trim(0, 0));
-  return stats().reserved_bytes;
-}
-
-}  // namespace
-
 CONTRACT_TEST("a graph replays its allocations, fills and copies", "[graph]") {
   const size_t bytes = GENERATE(as<size_t>{}, 4 * KiB, 32 * MiB);
   const bool is_warm = GENERATE(false, true);

@@ -255,7 +255,7 @@ class Walker {
     note_gone(block);
   }
 
-  // A graph writes to its temporary at every replay, which spoils any block that was given its
+  // A graph writes to its temporaries at every replay, which spoils any block that was given its
   // bytes. The lists are by stream, because two replays of one graph must not overlap.
   void use_a_graph(size_t index) {
     Stream const own = streams_[index];
@@ -266,15 +266,25 @@ class Walker {
 
     const std::shared_lock capturing(world_.capturing);
     platform().begin_capture(own, /*is_relaxed=*/true);
-    const size_t bytes = pick_size(GPUMEM_KIND_DEVICE);
-    Held scratch{allocate(bytes, own), bytes, GPUMEM_KIND_DEVICE, 0, index, true, false};
-    stamp(scratch, false);
-    scratch.writer = replaying;
-    verify(scratch, own);
-    ok(pick(2) ? gpumem_free(scratch.ptr, own) : gpumem_free_deferred(scratch.ptr));
+    Stream const side = platform().create_stream(device_);
+    platform().order_in_capture(side, own);
+    for (size_t left = 1 + pick(4); left > 0; --left) capture_a_temporary(pick(2) ? own : side);
+    platform().order_in_capture(own, side);
     const std::unique_ptr<Graph> graph = platform().end_capture(own);
+    platform().destroy_stream(side);
     if (!graph) throw std::logic_error("a capture was lost");
     graphs.push_back(graph->instantiate());
+  }
+
+  void capture_a_temporary(Stream branch) {
+    const size_t bytes = pick_size(GPUMEM_KIND_DEVICE);
+    const int byte = static_cast<int>(pick(256));
+    const Held scratch{
+        allocate(bytes, branch), bytes, GPUMEM_KIND_DEVICE, byte, 0, true, false, replaying};
+    for (char* edge : {at(scratch.ptr, 0), scratch.last_edge()})
+      platform().write(edge, byte, scratch.edge(), branch);
+    verify(scratch, branch);
+    ok(pick(2) ? gpumem_free(scratch.ptr, branch) : gpumem_free_deferred(scratch.ptr));
   }
 
   // The block's last use is on another stream, which nothing but the record orders.

@@ -11,6 +11,18 @@ Recording::~Recording() {
   for (const auto& callback : when_gone) callback();
 }
 
+void Recording::replay() const {
+  std::vector<size_t> depths;
+  std::multimap<size_t, const Node*> by_depth;
+  for (const Node& node : nodes) {
+    size_t depth = 0;
+    for (const size_t earlier : node.after) depth = std::max(depth, depths[earlier] + 1);
+    depths.push_back(depth);
+    by_depth.emplace(depth, &node);
+  }
+  for (const auto& [depth, node] : by_depth) node->task();
+}
+
 Recording* ModelContext::recording_of(gm::Stream stream) {
   if (!has_ever_captured_) return nullptr;
   const std::lock_guard lock(model_mutex_);
@@ -20,7 +32,10 @@ Recording* ModelContext::recording_of(gm::Stream stream) {
 
 void ModelContext::enqueue(gm::Stream stream, gm::HostStream::Task task) {
   if (Recording* const recording = recording_of(stream)) {
-    recording->tasks.push_back(std::move(task));
+    std::vector<size_t> next{recording->nodes.size()};
+    std::vector<size_t>& tips = recording->tips[stream];
+    recording->nodes.push_back({std::move(task), tips});
+    tips.swap(next);
   } else {
     HostContext::enqueue(stream, std::move(task));
   }
@@ -35,7 +50,17 @@ void ModelContext::begin_capture(gm::Stream stream) {
 
 void ModelContext::share_capture(gm::Stream later, gm::Stream earlier) {
   const std::lock_guard lock(model_mutex_);
-  recordings_[later] = recordings_.at(earlier);
+  auto& tips = (recordings_[later] = recordings_.at(earlier))->tips;
+  for (const size_t tip : tips[earlier]) tips[later].push_back(tip);
+}
+
+// As in CUDA, that may happen in mid-capture, and a new stream may get the handle.
+void ModelContext::destroy_stream(gm::Stream stream) noexcept {
+  {
+    const std::lock_guard lock(model_mutex_);
+    if (const auto branch = recordings_.extract(stream)) branch.mapped()->tips.erase(stream);
+  }
+  HostContext::destroy_stream(stream);
 }
 
 std::shared_ptr<Recording> ModelContext::end_capture(gm::Stream stream) {
@@ -96,6 +121,10 @@ void ModelContext::wait_for(gm::Stream stream) {
 void ModelContext::record(gm::Event event, gm::Stream stream) {
   refuse_in_capture(stream);
   HostContext::record(event, stream);
+}
+
+uint64_t ModelContext::branch_of(gm::Stream capturing) {
+  return device() == ModelDriver::kPlainDevice ? 0 : HostContext::identify(capturing).id;
 }
 
 void ModelContext::on_graph_gone(gm::Stream capturing, gpumem_stream_callback_t callback,

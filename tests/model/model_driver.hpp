@@ -11,15 +11,25 @@ namespace test {
 
 namespace gm = gpumem::internal;
 
+// A graph. Each task waits for those before it in its branch, and for those of joined branches.
 struct Recording {
+  struct Node {
+    gm::HostStream::Task task;
+    std::vector<size_t> after;
+  };
+
   Recording() = default;
   Recording(const Recording&) = delete;
   Recording& operator=(const Recording&) = delete;
   ~Recording();
 
+  // Takes turns between the branches, so that two which share memory spoil each other's bytes.
+  void replay() const;
+
   uint64_t id = 0;
   bool is_valid = true;
-  std::vector<gm::HostStream::Task> tasks;
+  std::vector<Node> nodes;
+  std::map<gm::Stream, std::vector<size_t>> tips;  // what each branch's next task comes after
   std::vector<std::function<void()>> when_gone;
 };
 
@@ -29,7 +39,6 @@ class ModelContext final : public gm::HostContext {
 
   void enqueue(gm::Stream stream, gm::HostStream::Task task) override;
   void begin_capture(gm::Stream stream);
-  // The branches of a capture run in the order in which their work was recorded.
   void share_capture(gm::Stream later, gm::Stream earlier);
   std::shared_ptr<Recording> end_capture(gm::Stream stream);
   void fault() { has_faulted_ = true; }
@@ -39,9 +48,11 @@ class ModelContext final : public gm::HostContext {
   gm::StreamIdentity identify(gm::Stream stream) override;
   bool is_alive() noexcept override { return !is_lost_; }
   void wait_for_all_streams() override;
+  void destroy_stream(gm::Stream stream) noexcept override;
   bool is_idle(gm::Stream stream) override;
   void wait_for(gm::Stream stream) override;
   void record(gm::Event event, gm::Stream stream) override;
+  uint64_t branch_of(gm::Stream capturing) override;
   void on_graph_gone(gm::Stream capturing, gpumem_stream_callback_t callback, void* data) override;
 
   void copy_box(const gm::Place& dst, const gm::Place& src, const gm::Extent& extent,

@@ -26,9 +26,7 @@ class ModelGraph final : public Graph {
 
   Executable instantiate() override {
     return [recording = recording_](Stream stream) {
-      launch(stream, [recording] {
-        for (const auto& task : recording->tasks) task();
-      });
+      launch(stream, [recording] { recording->replay(); });
     };
   }
 

@@ -98,6 +98,19 @@ void* allocate_growable(size_t bytes, size_t max_bytes, Stream stream) {
   return allocate(growable);
 }
 
+std::unique_ptr<Graph> capture(Stream stream, const std::function<void()>& calls) {
+  platform().begin_capture(stream);
+  CHECK_NOTHROW(calls());
+  std::unique_ptr<Graph> graph = platform().end_capture(stream);
+  REQUIRE(graph);
+  return graph;
+}
+
+size_t reserved_after_trim() {
+  ok(gpumem_trim(0, 0));
+  return stats().reserved_bytes;
+}
+
 gpumem_stats_t stats(gpumem_kind_t kind, int device) {
   gpumem_stats_t figures{};
   figures.struct_size = sizeof figures;

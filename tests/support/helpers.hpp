@@ -64,6 +64,10 @@ void* allocate_sync(size_t bytes);
 gpumem_status_t try_allocate(size_t bytes, Stream stream, uint64_t flags = 0);
 void* allocate_growable(size_t bytes, size_t max_bytes, Stream stream);
 
+// Fails the test if the capture does not survive `calls`.
+std::unique_ptr<Graph> capture(Stream stream, const std::function<void()>& calls);
+
+size_t reserved_after_trim();
 gpumem_stats_t stats(gpumem_kind_t kind = GPUMEM_KIND_DEVICE, int device = 0);
 gpumem_pointer_info_t info(const void* ptr);
 size_t device_bytes();

@@ -49,7 +49,9 @@ CudaContext::CudaContext(CUcontext handle, uint64_t id, int device,
       reads_pageable_in_place_(device_attribute(
           CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, device)),
       knows_pinned_by_host_address_(
-          device_attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device)) {
+          device_attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device)),
+      has_cache_windows_(
+          device_attribute(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, device) > 0) {
   if (retain_if_primary(handle, device)) return;
   canary_ = std::make_unique<Canary>();
   check(cu.MemHostRegister(canary_.get(), sizeof(Canary), CU_MEMHOSTREGISTER_PORTABLE),
@@ -85,6 +87,11 @@ void CudaContext::wait_sparing_captures() {
   if (!wait_in_free_.wait()) wait_for_all_streams();
 }
 
+bool CudaContext::can_spare_captures() {
+  const Scope scope(*this);
+  return wait_in_free_.does_wait();
+}
+
 Stream CudaContext::create_stream(int priority) {
   const Scope scope(*this);
   Stream stream = nullptr;
@@ -114,20 +121,6 @@ void CudaContext::drain(Stream stream) noexcept {
 void CudaContext::add_callback(Stream stream, gpumem_stream_callback_t callback, void* data) {
   const Scope scope(*this);
   check(cu.LaunchHostFunc(stream, callback, data), "queuing a callback");
-}
-
-void CudaContext::on_graph_gone(Stream capturing, gpumem_stream_callback_t callback, void* data) {
-  const Scope scope(*this);
-  CUstreamCaptureStatus status{};
-  CUgraph graph = nullptr;
-  check(cu.StreamGetCaptureInfo(capturing, &status, nullptr, &graph, nullptr, nullptr),
-        "finding the captured graph");
-  CUuserObject object = nullptr;
-  check(cu.UserObjectCreate(&object, data, callback, 1, CU_USER_OBJECT_NO_DESTRUCTOR_SYNC),
-        "watching the captured graph");
-  // On failure the object is kept: releasing it would run a callback that the caller has given up.
-  check(cu.GraphRetainUserObject(graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE),
-        "watching the captured graph");
 }
 
 Event CudaContext::create_event(bool timed) {

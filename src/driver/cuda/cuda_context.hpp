@@ -32,6 +32,7 @@ class CudaContext final : public Context {
   MemoryInfo memory_info() override;
   void wait_for_all_streams() override;
   void wait_sparing_captures() override;
+  bool can_spare_captures() override;
 
   Address allocate(Kind kind, size_t bytes) override;
   void deallocate(Address memory) noexcept override;
@@ -57,6 +58,7 @@ class CudaContext final : public Context {
   void wait_for(Stream stream) override;
   void drain(Stream stream) noexcept override;
   void add_callback(Stream stream, gpumem_stream_callback_t callback, void* data) override;
+  uint64_t branch_of(Stream capturing) override;
   void on_graph_gone(Stream capturing, gpumem_stream_callback_t callback, void* data) override;
   Event create_event(bool timed) override;
   void destroy_event(Event event) noexcept override;
@@ -104,6 +106,7 @@ class CudaContext final : public Context {
   const size_t max_pitch_;
   const bool reads_pageable_in_place_;
   const bool knows_pinned_by_host_address_;
+  const bool has_cache_windows_;
   const Kernels kernels_;
   WaitInFree wait_in_free_;
   // The handle of a destroyed context dangles, unless it is a primary one that we retain. So an

@@ -28,8 +28,9 @@ namespace gpumem::internal {
   X(MemSetAccess, 10020) X(MemUnmap, 10020) X(Memcpy3DAsync, 3020) X(Memcpy3DPeerAsync, 4000) \
   X(MemcpyAsync, 4000) X(MemcpyDtoDAsync, 3020) X(MemcpyDtoHAsync, 3020) X(MemcpyHtoDAsync, 3020) \
   X(MemcpyPeerAsync, 4000) X(MemsetD8Async, 3020) X(PointerGetAttributes, 7000) \
-  X(StreamCreateWithPriority, 5050) X(StreamDestroy, 4000) X(StreamGetCaptureInfo, 11030) \
-  X(StreamGetCtx, 9020) X(StreamGetId, 12000) X(StreamIsCapturing, 10000) X(StreamQuery, 2000) \
+  X(StreamCreateWithPriority, 5050) X(StreamDestroy, 4000) X(StreamGetAttribute, 11000) \
+  X(StreamGetCaptureInfo, 11030) X(StreamGetCtx, 9020) X(StreamGetId, 12000) \
+  X(StreamIsCapturing, 10000) X(StreamQuery, 2000) X(StreamSetAttribute, 11000) \
   X(StreamSynchronize, 2000) X(StreamWaitEvent, 3020) X(ThreadExchangeStreamCaptureMode, 10010) \
   X(UserObjectCreate, 11030) GPUMEM_CUDA_13_FUNCTIONS(X)
 #if CUDA_VERSION >= 13000

@@ -57,8 +57,8 @@ bool does_free_outlast_work(CUdeviceptr spare) {
 // so that the others are quick and still succeed when the device is full.
 WaitInFree::WaitInFree() { allocate_spare(); }
 
-bool WaitInFree::wait() {
-  std::unique_lock lock(mutex_);
+bool WaitInFree::does_wait() {
+  const std::lock_guard lock(mutex_);
   // One round could pass by luck, if this thread is paused just before the free.
   constexpr int kRounds = 2;
   for (int round = 1; !does_free_wait_; ++round) {
@@ -67,9 +67,11 @@ bool WaitInFree::wait() {
     const bool has_waited = does_free_outlast_work(spare);
     if (!has_waited || round == kRounds) does_free_wait_ = has_waited;
   }
-  const bool does_wait = *does_free_wait_;
-  lock.unlock();
-  const CUdeviceptr spare = does_wait ? allocate_spare() : 0;
+  return *does_free_wait_;
+}
+
+bool WaitInFree::wait() {
+  const CUdeviceptr spare = does_wait() ? allocate_spare() : 0;
   if (spare) free_spare(spare);
   return spare != 0;
 }

@@ -14,6 +14,7 @@ class WaitInFree {
  public:
   WaitInFree();
 
+  bool does_wait();
   // False, without having waited, if it cannot be done in this way.
   bool wait();
 
