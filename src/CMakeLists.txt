@@ -16,6 +16,7 @@ gpumem_objects(gpumem_core
   api/debugging.cu
   api/inspection.cu
   api/library.cu
+  api/regions.cu
   api/runtime.cpp
   api/streams.cu
   api/table.cu
@@ -54,6 +55,7 @@ gpumem_objects(gpumem_core
   heap/context_memory.cpp
   heap/dedicated_blocks.cpp
   heap/directory.cpp
+  heap/eviction.cpp
   heap/growth.cpp
   heap/heap.cpp
   heap/heap_list.cpp
@@ -62,6 +64,7 @@ gpumem_objects(gpumem_core
   heap/pager.cpp
   heap/planner.cpp
   heap/reclaim.cpp
+  heap/region_heap.cpp
   heap/statistics.cpp
   heap/streams.cpp
   heap/survey.cpp
@@ -72,9 +75,14 @@ gpumem_objects(gpumem_core
   pages/dedicated_range.cpp
   pages/page_source.cpp
   placement/arena.cpp
+  residency/host_copy.cpp
   residency/reallocate.cpp
+  residency/region.cpp
+  residency/region_contents.cpp
+  residency/regions.cpp
   residency/residency.cpp
   sync/context_clock.cpp
+  sync/event_set.cpp
   sync/fence.cpp
   sync/timeline.cpp
   trace/holdings.cpp

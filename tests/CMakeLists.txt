@@ -17,6 +17,9 @@ add_library(contract_suite OBJECT
   contract/pitched_test.cpp
   contract/pressure_test.cpp
   contract/random_walk_test.cpp
+  contract/region_misuse_test.cpp
+  contract/region_test.cpp
+  contract/region_walk_test.cpp
   contract/reuse_test.cpp
   contract/shortage_test.cpp
   contract/streams_test.cpp
@@ -29,6 +32,7 @@ add_library(contract_suite OBJECT
   support/processes.cpp)
 gpumem_unity(contract_suite heap.cpp "^contract/(allocation|bound|graph|pressure|reuse|shortage)")
 gpumem_unity(contract_suite copies.cpp "^contract/(batch|copy|kinds|pitched|random|streams)")
+gpumem_unity(contract_suite regions.cpp "^contract/region")
 gpumem_unity(contract_suite others.cpp "^(inspect|process|support)/")
 target_include_directories(contract_suite PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(contract_suite PUBLIC Catch2::Catch2WithMain Threads::Threads)

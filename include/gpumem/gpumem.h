@@ -18,7 +18,7 @@ extern "C" {
  *  @{ */
 
 #define GPUMEM_VERSION_MAJOR 1 /**< Major version of these headers. */
-#define GPUMEM_VERSION_MINOR 0 /**< Minor version of these headers. */
+#define GPUMEM_VERSION_MINOR 1 /**< Minor version of these headers. */
 #define GPUMEM_VERSION_PATCH 0 /**< Patch version of these headers. */
 /** The headers' version as one number, to compare with gpumem_version(). */
 #define GPUMEM_VERSION \
@@ -46,7 +46,8 @@ enum gpumem_status {
   GPUMEM_ERROR_DEVICE_LOST = 7,      /**< A kernel faulted or the context is gone: start anew. */
   GPUMEM_ERROR_FORKED = 8,           /**< The parent used gpumem before `fork`: `exec` first. */
   GPUMEM_ERROR_SYSTEM = 9,           /**< The driver or the system failed: see the message. */
-  GPUMEM_ERROR_CORRUPTION = 10       /**< Debug mode found a stray write: mend the program. */
+  GPUMEM_ERROR_CORRUPTION = 10,      /**< Debug mode found a stray write: mend the program. */
+  GPUMEM_CONTENTS_LOST = 11          /**< A discarding region is acquired, but empty: refill it. */
 };
 
 /** The name of `status`, such as "GPUMEM_ERROR_NO_DEVICE". Never NULL. */
@@ -248,6 +249,9 @@ enum gpumem_request_flag {
   GPUMEM_REQUEST_SHAREABLE = 4 /**< A device block that gpumem_export() accepts. */
 };
 
+/** Device memory that can leave for the host and come back; gpumem/region.h has its calls. */
+typedef struct gpumem_region_st* gpumem_region_t;
+
 /** What gpumem_malloc_ex() is asked for. */
 typedef struct gpumem_request_t {
   size_t struct_size;     /**< `sizeof(gpumem_request_t)`. */
@@ -259,6 +263,7 @@ typedef struct gpumem_request_t {
   size_t max_bytes;       /**< If set, a growable device block: gpumem_realloc() takes it up to
                                this size at a fixed address. `bytes` may then be zero. */
   uint64_t flags;         /**< Bits of ::gpumem_request_flag. */
+  gpumem_region_t region; /**< If set, the acquired region that a plain device block goes in. */
 } gpumem_request_t;
 
 /** Allocates device memory that is ready for work on `stream`. Other streams must be ordered
@@ -277,8 +282,8 @@ gpumem_status_t gpumem_malloc_ex(void** out_ptr, const gpumem_request_t* request
 gpumem_status_t gpumem_malloc_and_upload(void** out_ptr, const void* src, size_t bytes,
                                          gpumem_stream_t stream);
 
-/** Resizes the block `*ptr` in the order of `stream`, keeping its kind, its alignment, its
- *  readiness for any stream, and the contents that fit.
+/** Resizes the block `*ptr` in the order of `stream`, keeping its kind, its region, its
+ *  alignment, its readiness for any stream, and the contents that fit.
  *
  *  The block stays in place when it can; otherwise the old one is freed as by gpumem_free(). Either
  *  way, a later free covers `stream` as it does the allocating stream. The host may use a pinned or

@@ -17,6 +17,7 @@
 #include "cpp/label.hpp"
 #include "cpp/mirror.hpp"
 #include "cpp/pointer.hpp"
+#include "cpp/region.hpp"
 #include "cpp/stream.hpp"
 #include "cpp/vector.hpp"
 

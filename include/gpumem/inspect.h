@@ -11,12 +11,13 @@ extern "C" {
 
 /** What gpumem_get_pointer_info() reports. */
 typedef struct gpumem_pointer_info_t {
-  size_t struct_size; /**< Set this before the call. */
-  gpumem_kind_t kind; /**< #GPUMEM_KIND_PAGEABLE if neither gpumem nor the driver knows it. */
-  int32_t device;     /**< The ordinal of its device; #GPUMEM_HOST for pageable memory. */
-  void* block;        /**< The start of the gpumem block around it; NULL for others' memory. */
-  size_t block_bytes; /**< The size that block was asked for. */
-  void* device_ptr;   /**< The same byte as kernels address it; NULL for pageable memory. */
+  size_t struct_size;     /**< Set this before the call. */
+  gpumem_kind_t kind;     /**< #GPUMEM_KIND_PAGEABLE if neither gpumem nor the driver knows it. */
+  int32_t device;         /**< The ordinal of its device; #GPUMEM_HOST for pageable memory. */
+  void* block;            /**< The start of the gpumem block around it; NULL for others' memory. */
+  size_t block_bytes;     /**< The size that block was asked for. */
+  void* device_ptr;       /**< The same byte as kernels address it; NULL for pageable memory. */
+  gpumem_region_t region; /**< The region of its block, or NULL. */
 } gpumem_pointer_info_t;
 
 /** Says what `ptr` points into.
@@ -43,6 +44,8 @@ typedef struct gpumem_stats_t {
   size_t idle_bytes;          /**< Of the cached: in whole pages, which a trim would give back. */
   size_t stranded_bytes;      /**< Of the cached: free for small requests, in pages still in use. */
   size_t graph_bytes;         /**< Of the pending: freed, but held until some graph is destroyed. */
+  size_t region_bytes;        /**< Of the live: regions' pages on the device, each as a whole. */
+  size_t evicted_bytes;       /**< Regions' pages that are off the device, and so not reserved. */
 } gpumem_stats_t;
 
 /** Reads the figures. Never waits for the device, and creates no context on it. */

@@ -21,6 +21,10 @@ void check_request(const gpumem_request_t& request) {
   if ((is_shareable || request.max_bytes) && request.kind != GPUMEM_KIND_DEVICE) {
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "only device memory can be growable or shareable");
   }
+  if (request.region && (is_shareable || request.max_bytes || request.kind != GPUMEM_KIND_DEVICE)) {
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
+         "a region holds only device blocks that are neither growable nor shareable");
+  }
   if (!request.max_bytes) return;
   if (is_shareable)
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "a block cannot be both growable and shareable");
@@ -41,6 +45,8 @@ void* allocate(gpumem_request_t request, int import_fd = -1) {
     const int device = ordinal_of(device_from_field(request.on_device));
     request.on_device = GPUMEM_DEVICE(device);
     if (is_default(request.stream)) home = &context_on(device);
+  } else if (request.region) {
+    home = &runtime().directory.regions().at(request.region).heap().pool().context();
   }
   return pointer_to(runtime().allocator.allocate(request, home, import_fd));
 }

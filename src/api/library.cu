@@ -21,6 +21,7 @@ const char* gpumem_status_name(gpumem_status_t status) {
     GPUMEM_NAME(GPUMEM_ERROR_FORKED);
     GPUMEM_NAME(GPUMEM_ERROR_SYSTEM);
     GPUMEM_NAME(GPUMEM_ERROR_CORRUPTION);
+    GPUMEM_NAME(GPUMEM_CONTENTS_LOST);
     default:
       return "an unknown gpumem status";
   }

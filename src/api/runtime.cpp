@@ -60,7 +60,8 @@ Runtime::Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings)
       allocator(directory),
       streams(directory),
       transfers(directory, threads),
-      residency(directory) {}
+      residency(directory),
+      regions(directory, allocator.unwatched(), allocator, threads) {}
 
 Runtime& start_runtime() { return start_runtime(nullptr); }
 

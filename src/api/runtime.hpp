@@ -4,6 +4,7 @@
 
 #include "debug/watched_allocator.hpp"
 #include "heap/streams.hpp"
+#include "residency/regions.hpp"
 #include "residency/residency.hpp"
 #include "transfer/transfers.hpp"
 
@@ -19,6 +20,7 @@ struct Runtime {
   Streams streams;
   Transfers transfers;
   Residency residency;
+  Regions regions;
 };
 
 // Null before the start, and in the child of a fork.

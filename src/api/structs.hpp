@@ -8,6 +8,7 @@
 #include "base/error.hpp"
 #include "gpumem/debug.h"
 #include "gpumem/inspect.h"
+#include "gpumem/region.h"
 #include "gpumem/transfer.h"
 
 namespace gpumem::internal {
@@ -17,6 +18,8 @@ constexpr size_t first_size(const gpumem_device_properties_t* /*type*/) { return
 constexpr size_t first_size(const gpumem_label_stats_t* /*type*/) { return 40; }
 constexpr size_t first_size(const gpumem_pitched_copy_t* /*type*/) { return 80; }
 constexpr size_t first_size(const gpumem_pointer_info_t* /*type*/) { return 40; }
+constexpr size_t first_size(const gpumem_region_info_t* /*type*/) { return 80; }
+constexpr size_t first_size(const gpumem_region_options_t* /*type*/) { return 32; }
 constexpr size_t first_size(const gpumem_request_t* /*type*/) { return 56; }
 constexpr size_t first_size(const gpumem_stats_t* /*type*/) { return 104; }
 constexpr size_t first_size(const gpumem_stream_options_t* /*type*/) { return 16; }

@@ -21,7 +21,7 @@ bool succeeds(Action action) noexcept {
 
 // The guard before a block is as long as its alignment.
 void Debugger::hide_guards(BlockView& block, Address asked) {
-  if (block.is_dedicated) return;
+  if (block.is_dedicated || block.heap->region()) return;
   block.begin += block.alignment;
   block.device_begin += block.alignment;
   block.bytes -= block.alignment + kRearGuard;

@@ -1,5 +1,7 @@
 #include "debug/watched_allocator.hpp"
 
+#include "trace/labels.hpp"
+
 namespace gpumem::internal {
 namespace {
 
@@ -15,6 +17,15 @@ trace::Event event_in(Type type, const Pool& pool, Address address, size_t bytes
 
 void tell(Type type, const BlockView& block, size_t bytes, const StreamRef& stream) {
   if (is_watched()) observe(event_in(type, block.heap->pool(), block.begin, bytes, stream.id));
+}
+
+// A reader that knows no regions would take a number in `extra` for max_bytes, so the region has
+// an event of its own, just before the allocation's.
+void tell_of_region(trace::Event allocation, gpumem_region_t region) {
+  allocation.type = Type::region;
+  allocation.flags = static_cast<uint32_t>(trace::RegionAction::allocate);
+  allocation.extra = std::exchange(allocation.address, address_of(region));
+  observe(allocation);
 }
 
 uint32_t alignment_flags(size_t alignment) {
@@ -50,6 +61,8 @@ uint64_t WatchedAllocator::id_of(Stream stream, StreamIdentity identity, Context
 Address WatchedAllocator::allocate_watched(Allocation allocation) {
   const gpumem_request_t& request = allocation.request;
   const uint64_t stream_id = id_of(request.stream, allocation.identity, allocation.home);
+  const LabelId of_region = request.region ? directory_.regions().at(request.region).label() : 0;
+  const LabelOverride label(of_region ? of_region : current_label());
   const Address address =
       debugger_ ? allocate_guarded(allocation) : allocator_.allocate(allocation);
   trace::Event event =
@@ -58,6 +71,7 @@ Address WatchedAllocator::allocate_watched(Allocation allocation) {
   event.flags = static_cast<uint32_t>(request.flags & trace::kRequestFlags) |
                 alignment_flags(request.alignment) |
                 (allocation.import_fd >= 0 ? trace::kImported : 0);
+  if (request.region) tell_of_region(event, request.region);
   observe(event);
   return address;
 }
@@ -70,7 +84,9 @@ Address WatchedAllocator::allocate_guarded(const Allocation& allocation) {
   if (stream.is_executing() && !(request.flags & GPUMEM_REQUEST_NO_WAIT))
     debugger_->relieve(stream);
 
-  const bool can_be_guarded = !allocation.is_dedicated() && request.bytes < kAbsurdBytes;
+  // Guards and poison are examined at any time, and a region's pages may be away then.
+  const bool can_be_guarded =
+      !allocation.is_dedicated() && !request.region && request.bytes < kAbsurdBytes;
   const size_t front = can_be_guarded ? std::max(request.alignment, kUnit) : 0;
   gpumem_request_t padded = request;
   if (front) padded.bytes += front + kRearGuard;
@@ -149,6 +165,7 @@ void WatchedAllocator::record_use(Address address, Stream handle) {
   const StreamRef stream = directory_.resolve_stream(handle);
   const BlockView block = directory_.block_around(address, &stream);
   if (!block.follows_asker) block.heap->add_fence(block, stream.mark());
+  if (RegionOwner* const region = block.heap->region()) region->record_use(stream);
   tell(Type::use, block, 0, stream);
 }
 

@@ -30,6 +30,7 @@ class WatchedAllocator final : public CallersAllocator {
                        bool may_waste) override;
   void trim(int device, size_t keep_bytes);
 
+  Allocator& unwatched() { return allocator_; }
   OomCallbacks& oom_callbacks() { return allocator_.reclaimer().oom_callbacks(); }
   // Null unless debug mode is on.
   Debugger* debugger() { return debugger_ ? &*debugger_ : nullptr; }

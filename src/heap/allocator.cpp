@@ -77,6 +77,20 @@ bool strands_memory(const BlockView& block, size_t size) {
 
 }  // namespace
 
+Heap& Allocator::heap_for(const Allocation& allocation, Owner& owner) {
+  const gpumem_request_t& asked = allocation.request;
+  Pool& pool = owner.memory().pool(asked.kind);
+  if (!asked.region)
+    return allocation.is_dedicated() ? pool.dedicated.heap() : owner.heap(asked.kind);
+  Heap& heap = directory_.regions().at(asked.region).heap();
+  if (&heap.pool() != &pool) {
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
+         "the region is on device %d, but the stream is in another context, on device %d",
+         heap.pool().context().device(), pool.context().device());
+  }
+  return heap;
+}
+
 Address Allocator::allocate_cold(Allocation allocation) {
   const gpumem_request_t& asked = allocation.request;
   const StreamRef stream =
@@ -91,7 +105,7 @@ Address Allocator::allocate_cold(Allocation allocation) {
 
   Request request(asked.bytes, asked.alignment);
   Owner& owner = is_sync ? memory.any_stream() : *stream.owner;
-  Heap& heap = allocation.is_dedicated() ? shortage.pool.dedicated.heap() : owner.heap(asked.kind);
+  Heap& heap = heap_for(allocation, owner);
   // The block needs a fence on each timeline that may use it, other than its heap's own.
   const auto follow = [&](const std::shared_ptr<Timeline>& timeline, Epoch epoch) {
     if (timeline != heap.timeline()) request.add_fence({timeline, epoch});
@@ -102,6 +116,12 @@ Address Allocator::allocate_cold(Allocation allocation) {
     follow(memory.any_stream().timeline(), Fence::kOpen);
   } else {
     follow(owner.timeline(), Fence::kOpen);
+  }
+  if (RegionOwner* const region = heap.region()) {
+    stream.refuse_capture("allocating in a region");
+    const RegionOwner::Visit visit(*region, stream, Access::write);
+    if (region->handle() != asked.region) RegionTable::refuse(asked.region);
+    return region->allocate(request, shortage);
   }
   return allocation.is_dedicated() ? allocate_dedicated(allocation, request, shortage)
                                    : allocate_in(heap, request, shortage);
@@ -161,16 +181,15 @@ Address Allocator::allocate_dedicated(const Allocation& allocation, Request& req
 void Allocator::take_dedicated(const Shortage& shortage, const std::function<size_t()>& missing,
                                const std::function<bool()>& take) {
   Pool& pool = shortage.pool;
+  const auto attempt = [&](Effort effort) { return make_room(pool, missing(), effort, take); };
+  Shortage rest = shortage;
   if (missing() > 0) {
     if (!pool.source.could_ever_hold(shortage.bytes)) reclaimer_.report(shortage);
-    if (shortage.stream) shortage.stream->seek_proof();
-    release_dedicated(pool);
-    if (pool.bound.room_to_grow(missing()) < missing()) collect_for_pages(pool);
+    rest.bytes = missing();
+    reclaimer_.run_for_pages(rest, attempt);
+  } else if (!attempt({})) {
+    reclaimer_.run(rest, attempt);
   }
-  if (make_room(pool, missing(), {}, take)) return;
-  Shortage rest = shortage;
-  if (missing() > 0) rest.bytes = missing();
-  reclaimer_.run(rest, [&](Effort effort) { return make_room(pool, missing(), effort, take); });
 }
 
 // The stream is identified afresh. The warm path may have gone by its handle alone, which is not
@@ -194,7 +213,9 @@ void Allocator::free_after(Block& block, Address address, const Ending& ending) 
   Heap& heap = Heap::of(block);
   if (!heap.free(block, address, ending)) directory_.refuse_to_free(address);
   Pool& pool = heap.pool();
-  if (&heap == &pool.dedicated.heap()) {
+  if (RegionOwner* const region = heap.region()) {
+    region->on_free(1);
+  } else if (&heap == &pool.dedicated.heap()) {
     pool.dedicated.on_free();
     is_tidy_due = true;
   } else if (heap.timeline()->will_reach(kForever) || heap.timeline()->is_of_graph()) {
@@ -228,6 +249,7 @@ bool Allocator::resize_in_place(const BlockView& block, size_t bytes, const Stre
     const Fence last = last_work_on(stream, heap);
     heap.resize(block, bytes,
                 last.timeline ? last : Fence{heap.timeline(), heap.timeline()->now()});
+    if (RegionOwner* const region = heap.region()) region->on_free(0);
     if (stream.timeline == heap.timeline() && heap.wants_proof()) seek_proof(heap, stream.handle);
     return true;
   }

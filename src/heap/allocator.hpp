@@ -32,7 +32,8 @@ class Allocator {
   Address allocate(const Allocation& allocation) {
     const gpumem_request_t& asked = allocation.request;
     Owner* const owner = directory_.recent_owner(allocation.identity);
-    const bool may_be_warm = owner && !allocation.is_dedicated() && asked.bytes < kAbsurdBytes &&
+    const bool may_be_warm = owner && !allocation.is_dedicated() && !asked.region &&
+                             asked.bytes < kAbsurdBytes &&
                              allocation.is_for(owner->memory().context());
     if (may_be_warm) {
       const bool is_sync = allocation.is_sync();
@@ -100,6 +101,7 @@ class Allocator {
   // By value, so that the warm path never has to build it in memory.
   Address allocate_cold(Allocation allocation);
   Address allocate_in(Heap& heap, Request& request, const Shortage& shortage);
+  Heap& heap_for(const Allocation& allocation, Owner& owner);
   Address allocate_dedicated(const Allocation& allocation, Request& request,
                              const Shortage& shortage);
   void take_dedicated(const Shortage& shortage, const std::function<size_t()>& missing,

@@ -41,6 +41,8 @@ void check_cache(Pool& pool) noexcept {
 }
 
 void tidy(Pool& pool, bool may_stall) {
+  if (Evictor* const regions = pool.evictor; regions && regions->release_destroyed())
+    is_tidy_due = true;
   const bool is_over = (may_stall || pool.source.is_mapped()) && may_be_over_limit(pool);
   if (!is_over && !pool.dedicated.may_have_unused()) return;
   std::unique_lock growing(pool.growth_mutex, std::defer_lock);
@@ -62,6 +64,7 @@ void release_dedicated(Pool& pool) {
 }
 
 void release_idle(Pool& pool, size_t bytes, bool may_stall) {
+  if (Evictor* const regions = pool.evictor) regions->release_unused(Wait::none);
   release_dedicated(pool);
   if (!may_stall && !pool.source.is_mapped()) return;
   const std::lock_guard growing(pool.growth_mutex);

@@ -15,13 +15,13 @@ void check_cache(Pool& pool) noexcept;
 // For the rest, the caller holds no lock. Giving back a chunk waits for the device, so chunks stay
 // unless `may_stall`.
 
-// Applies the cache limit and does what release_dedicated() does, unless another thread is busy
-// with the pool's pages.
+// Gives back destroyed regions. It also applies the cache limit and does what release_dedicated()
+// does, unless another thread is busy with the pool's pages.
 void tidy(Pool& pool, bool may_stall);
 // Gives back the pages that dedicated blocks no longer use.
 void release_dedicated(Pool& pool);
-// Gives back those too, idle pages until they add up to `bytes`, and then the addresses that have
-// none left.
+// Gives back those too, regions' unused pages, idle pages until they add up to `bytes`, and then
+// the addresses that have none left.
 void release_idle(Pool& pool, size_t bytes, bool may_stall);
 
 }  // namespace gpumem::internal

@@ -61,6 +61,7 @@ void ContextMemory::on_context_lost() {
     const std::lock_guard growing(each.growth_mutex);
     each.dedicated.heap().on_context_lost(true);
     each.dedicated.on_context_lost();
+    if (Evictor* const regions = each.evictor) regions->on_context_lost();
     each.pager.on_context_lost();
     each.source.on_context_lost();
   }

@@ -130,13 +130,13 @@ Backlog DedicatedBlocks::backlog() {
 
 FenceSet DedicatedBlocks::fences_in_reach(Wait reach) {
   FenceSet all;
-  const auto add_if_in_reach = [&](const FenceSet& fences) {
-    if (fences.wait_needed() <= reach) all.add(fences);
-  };
   const std::lock_guard books(books_mutex_);
-  for (const auto& [address, bytes] : shrunk_) add_if_in_reach(entries_.at(address).tail_fences);
+  for (const auto& [address, bytes] : shrunk_) {
+    const FenceSet& fences = entries_.at(address).tail_fences;
+    if (fences.wait_needed() <= reach) all.add(fences);
+  }
   const std::lock_guard lock(heap_);
-  heap_.waiting().for_each([&](const Block& block) { add_if_in_reach(*block.taken.fences); });
+  heap_.waiting().add_fences_in_reach(reach, all);
   return all;
 }
 

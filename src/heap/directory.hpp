@@ -20,6 +20,7 @@ class Directory {
   Driver& driver() const { return commons_.driver; }
   const Settings& settings() const { return commons_.settings; }
   const BlockTable& table() const { return table_; }
+  RegionTable& regions() { return regions_; }
   DeviceBooks& books(int device) { return books_[static_cast<size_t>(device)]; }
   // Before the first block.
   void set_view_filter(ViewFilter filter) { view_filter_ = filter; }
@@ -69,6 +70,7 @@ class Directory {
   ViewFilter view_filter_ = nullptr;
   std::atomic<std::chrono::steady_clock::time_point> next_tidy_at_{};
   std::vector<DeviceBooks> books_;
+  RegionTable regions_;
   AppendOnlyList<ContextMemory> memories_;
 };
 

@@ -7,14 +7,17 @@ namespace gpumem::internal {
 
 using Standing = HeapList::Standing;
 
-Heap::Heap(HeapCommons& commons, const std::shared_ptr<Timeline>& timeline, Role role)
+Heap::Heap(HeapCommons& commons, const std::shared_ptr<Timeline>& timeline, Role role,
+           RegionOwner* region)
     : role_(role),
       commons_(commons),
       timeline_(*timeline),
-      account_(commons.ledger),
+      // A region is in the ledger by its pages.
+      account_(region ? nullptr : &commons.ledger),
       // A heap that starts as active, without being on that list, never tries to join it.
       entry_{*this, {role == Role::nobodys ? Standing::active : Standing::unlisted}},
-      shared_timeline_(timeline) {}
+      shared_timeline_(timeline),
+      region_(region) {}
 
 Block& Heap::require_live(const BlockView& view) {
   Block& block = *view.block;
@@ -242,6 +245,33 @@ void Heap::on_context_lost(bool are_addresses_kept) {
     if (block.state == Block::State::live || block.state == Block::State::cached)
       BlockTable::erase(block);
   });
+}
+
+Address Heap::allocate_from_waiting(Request& request, const Timeline& asker) {
+  constexpr size_t kMostTries = 32;
+  Block* best = nullptr;
+  for (const Wait queue : {Wait::event, Wait::device}) {
+    Block* block = waiting_.in(queue).front();
+    for (size_t left = kMostTries; block && left > 0; --left, block = block->next) {
+      const bool fits = block->size >= request.size && block->address % request.alignment == 0;
+      if (fits && (!best || block->size < best->size) && block->taken.fences->await_only(asker))
+        best = block;
+    }
+  }
+  if (!best) return 0;
+  const Span place{best->address, best->address + request.size};
+  arena_.prepare_to_cut();
+  BlockTable::Slot& slot = commons_.table.prepare(place);
+  waiting_.remove(*best);
+  if (place.end < best->end()) {
+    Block& rest = arena_.split(*best, place.end);
+    rest.taken = {rest.size, best->taken.fences, best->taken.freed_at};
+    if (!wait_if_needed(rest)) merge(rest);
+  } else {
+    delete best->taken.fences;
+  }
+  BlockTable::insert(*best, slot);
+  return hand_out(*best, request);
 }
 
 void Heap::release_finished(size_t most) noexcept {

@@ -8,6 +8,7 @@
 
 #include "heap/block_table.hpp"
 #include "heap/heap_list.hpp"
+#include "heap/region_owner.hpp"
 #include "heap/request.hpp"
 #include "heap/unproven_bytes.hpp"
 #include "heap/waiting_blocks.hpp"
@@ -67,18 +68,20 @@ class alignas(kCacheLine) Heap {
     stream_ordered,
     // The host or any stream may touch a new block at once, so freed memory waits for its proof.
     proven_only,
-    // The pool's own, on a timeline that has ended. It is on no list.
+    // The pool's own or a region's, on a timeline that has ended. It is on no list.
     nobodys
   };
   // No stream or capture has this id.
   static constexpr uint64_t kNoOwner = 0;
 
   // `timeline` is its owner's pointer, which outlives the heap.
-  Heap(HeapCommons& commons, const std::shared_ptr<Timeline>& timeline, Role role);
+  Heap(HeapCommons& commons, const std::shared_ptr<Timeline>& timeline, Role role,
+       RegionOwner* region = nullptr);
   static Heap& of(const Block& block) { return *static_cast<Heap*>(block.owner); }
 
   Pool& pool() const { return commons_.pool; }
   const std::shared_ptr<Timeline>& timeline() const { return shared_timeline_; }
+  RegionOwner* region() const { return region_; }
   bool is_stream_ordered() const { return role_ == Role::stream_ordered; }
   uint64_t owner_id() const { return owner_id_; }
   // Whether `stream` is one that gpumem created for this heap's owner.
@@ -169,6 +172,9 @@ class alignas(kCacheLine) Heap {
     return is_wasteful(place, request.size) ? Fit{} : Fit{hole, place};
   }
   Address allocate_at(const Fit& fit, Request& request) { return hand_out(cut(fit), request); }
+  // Serves a request from a block that waits for no timeline but `asker`, which the request follows
+  // too. Zero if none of the first few fits.
+  Address allocate_from_waiting(Request& request, const Timeline& asker);
 
   // Frees the waiting blocks whose fences have passed. It gives up after `most` of them, or far
   // fewer that still wait.
@@ -296,6 +302,7 @@ class alignas(kCacheLine) Heap {
   uint64_t allocations_at_last_move_ = 0;
   Epoch searched_at_ = kNotSearched;
   const std::shared_ptr<Timeline>& shared_timeline_;
+  RegionOwner* const region_;
 };
 
 }  // namespace gpumem::internal

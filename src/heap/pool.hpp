@@ -42,6 +42,10 @@ class Pool {
 
   Context& context() const { return clock.context(); }
   Kind kind() const { return source.kind(); }
+  Evictor::Figures region_figures() const {
+    const Evictor* const regions = evictor;
+    return regions ? regions->figures() : Evictor::Figures{};
+  }
 
   ContextMemory& memory;
   ContextClock& clock;
@@ -53,6 +57,8 @@ class Pool {
   Heap idle_heap;
   DedicatedBlocks dedicated;
   Pager pager;
+  // Null until it has had a region.
+  std::atomic<Evictor*> evictor{nullptr};
 
   // Locks are taken in this order, and the heaps' own come last.
   //

@@ -5,6 +5,7 @@
 #include "driver/profiler.hpp"
 #include "heap/cache.hpp"
 #include "heap/collection.hpp"
+#include "heap/eviction.hpp"
 #include "heap/statistics.hpp"
 #include "trace/holdings.hpp"
 
@@ -42,6 +43,7 @@ bool Reclaimer::release_elsewhere(const Shortage& shortage, Wait reach) {
     has_found |= pool.dedicated.may_have_unused();
     pool.dedicated.fences_in_reach(reach).wait();
     release_dedicated(pool);
+    if (Evictor* const regions = pool.evictor) has_found |= regions->release_unused(reach);
     if (&pool == &shortage.pool) return;
     has_found = true;
     collect_for_pages(pool);
@@ -70,25 +72,45 @@ void Reclaimer::run(const Shortage& shortage, const Attempt& attempt) {
   const Cleanup at_the_end([&] { --shortage.pool.heaps.shortages; });
 
   // Looking at every hole is slow where there are many, so it is kept for the last tries.
-  const Effort quick{Effort::Scope::every_heap, shortage.reach()};
-  const Effort utmost{Effort::Scope::every_hole, shortage.reach()};
+  const auto quick = [&] { return attempt({Effort::Scope::every_heap, shortage.reach()}); };
+  const auto utmost = [&] { return attempt({Effort::Scope::every_hole, shortage.reach()}); };
+  const auto without_waiting = [&] { return attempt({Effort::Scope::every_heap, Wait::none}); };
+  Eviction eviction(directory_, shortage.pool, shortage.bytes);
   for (int fruitless = 0; fruitless < kFruitlessRetries;) {
     if (shortage.stream) shortage.stream->seek_proof();
     const bool may_find_more = release_elsewhere(shortage, Wait::none);
-    if (attempt(quick)) return;
-    if (may_find_more && release_elsewhere(shortage, shortage.reach()) && attempt(quick)) return;
+    // A region whose work is done leaves before anything waits for the application's streams.
+    if (eviction.has_candidates() && (without_waiting() || eviction.run(false, without_waiting)))
+      return;
+    if (quick()) return;
+    if (may_find_more && release_elsewhere(shortage, shortage.reach()) && quick()) return;
+    if (eviction.run(shortage.may_wait, quick)) return;
     const size_t live = live_bytes(directory_, kind, device);
     if (!oom_callbacks_.ask(shortage.bytes, kind, device)) break;
     fruitless = live_bytes(directory_, kind, device) < live ? 0 : fruitless + 1;
   }
-  if (attempt(utmost)) return;
+  if (utmost()) return;
   release_everything(shortage);
-  if (attempt(utmost)) return;
+  if (utmost()) return;
   release_idle(shortage.pool, SIZE_MAX, false);
-  report(shortage);
+  report(shortage, eviction.was_host_full());
 }
 
-void Reclaimer::report(const Shortage& shortage) {
+void Reclaimer::run_for_pages(const Shortage& shortage, const Attempt& attempt) {
+  Pool& pool = shortage.pool;
+  if (shortage.stream) shortage.stream->seek_proof();
+  release_dedicated(pool);
+  if (pool.bound.room_to_grow(shortage.bytes) < shortage.bytes) collect_for_pages(pool);
+  if (!attempt({})) run(shortage, attempt);
+}
+
+void Reclaimer::run_for_region(const Shortage& shortage, const Attempt& attempt) {
+  if (!shortage.pool.source.could_ever_hold(shortage.bytes)) report(shortage);
+  Eviction(directory_, shortage.pool, shortage.bytes).spare_a_small_cache();
+  run_for_pages(shortage, attempt);
+}
+
+void Reclaimer::report(const Shortage& shortage, bool is_host_full) {
   constexpr const char* kKindNames[] = {"", " of pinned memory", " of managed memory"};
   const Pool& pool = shortage.pool;
   const int device = pool.context().device();
@@ -98,6 +120,8 @@ void Reclaimer::report(const Shortage& shortage) {
   if (pool.kind() != GPUMEM_KIND_PINNED)
     details += ", " + text_of(pool.context().memory_info().free) + " free";
   if (stats.limit_bytes != SIZE_MAX) details += ", limit " + text_of(stats.limit_bytes);
+  if (stats.region_bytes > 0) details += "; regions have " + text_of(stats.region_bytes);
+  if (is_host_full) details += ", and the host has no room for them";
   if (is_watched())
     observe(event_of(trace::Type::out_of_memory, device, pool.kind(), shortage.bytes));
   if (is_watched(kLabelWatcher))

@@ -40,7 +40,11 @@ class Reclaimer {
   // Returns once `attempt` has succeeded, and reports out of memory otherwise. The attempt itself
   // searches the pool's heaps, and waits for the fences in its way.
   void run(const Shortage& shortage, const Attempt& attempt);
-  [[noreturn]] void report(const Shortage& shortage);
+  // The same for a request that needs new pages of its own, and has not been tried yet.
+  void run_for_pages(const Shortage& shortage, const Attempt& attempt);
+  // The same for a region's pages.
+  void run_for_region(const Shortage& shortage, const Attempt& attempt);
+  [[noreturn]] void report(const Shortage& shortage, bool is_host_full = false);
 
  private:
   bool release_elsewhere(const Shortage& shortage, Wait reach);

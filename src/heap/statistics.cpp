@@ -104,6 +104,16 @@ void add_pool(Pool& pool, gpumem_stats_t& stats) {
   stats.allocations += counts.allocations;
 }
 
+void add_regions(const Evictor::Figures& regions, gpumem_stats_t& stats) {
+  stats.region_bytes += regions.device_bytes;
+  stats.live_bytes += regions.device_bytes;
+  stats.reserved_bytes += regions.device_bytes;
+  stats.evicted_bytes += regions.evicted_bytes;
+  stats.segments += regions.pages;
+  stats.live_blocks += regions.live_blocks;
+  stats.allocations += regions.allocations;
+}
+
 // Visits the heaps whose counts may be changing, and returns the counts of the others.
 template <class Visit>
 Counts for_each_busy_heap(Pool& pool, Visit visit) {
@@ -121,6 +131,7 @@ gpumem_stats_t read_stats(Directory& directory, Kind kind, int device) {
   size_t device_bytes = 0;
   directory.for_each_memory(device, [&](ContextMemory& memory) {
     add_pool(memory.pool(kind), stats);
+    add_regions(memory.pool(kind).region_figures(), stats);
     device_bytes = memory.context().properties().total_bytes;
   });
   if (device_bytes == 0) device_bytes = directory.driver().properties(device).total_bytes;
@@ -144,7 +155,7 @@ size_t live_bytes(Directory& directory, Kind kind, int device) {
       const std::lock_guard lock(heap);
       bytes += heap.counts().live_bytes;
     });
-    bytes += unlisted.live_bytes;
+    bytes += unlisted.live_bytes + memory.pool(kind).region_figures().device_bytes;
   });
   return bytes;
 }

@@ -26,6 +26,8 @@ void validate_pool(Pool& pool, const std::vector<Heap*>& heaps) {
   }
   GPUMEM_VERIFY(owned == space.mapped_bytes());
 
+  if (Evictor* const regions = pool.evictor) regions->validate();
+  owned += pool.region_figures().device_bytes;
   const std::lock_guard lock(pool.dedicated.heap());
   pool.dedicated.heap().validate();
   GPUMEM_VERIFY(owned + pool.dedicated.figures().mapped_bytes == pool.source.reserved());

@@ -42,6 +42,13 @@ class WaitingBlocks {
     }
   }
 
+  // Of the blocks that a wait of at most `reach` would free, in a heap whose timeline has ended.
+  void add_fences_in_reach(Wait reach, FenceSet& fences) const {
+    for_each([&](const Block& block) {
+      if (block.taken.fences->wait_needed() <= reach) fences.add(*block.taken.fences);
+    });
+  }
+
  private:
   struct Queue {
     IntrusiveList<Block> blocks;

@@ -85,6 +85,15 @@ Address allocate_pages_to_pin(size_t bytes) noexcept {
   return pages;
 }
 
+size_t host_available_bytes() {
+  std::ifstream figures("/proc/meminfo");
+  size_t kibibytes = 0;
+  for (std::string name; figures >> name;) {
+    if (name == "MemAvailable:" && figures >> kibibytes) return kibibytes * KiB;
+  }
+  return host_memory_bytes();
+}
+
 size_t host_memory_bytes() {
   return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
 }

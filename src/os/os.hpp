@@ -21,6 +21,8 @@ void prefer_huge_pages(Address pages, size_t bytes) noexcept;
 Address allocate_pages_to_pin(size_t bytes) noexcept;
 
 size_t host_memory_bytes();
+// How much of that the system could still give without swapping.
+size_t host_available_bytes();
 
 // How many CPUs the process may keep busy, by its affinity and its control groups' quotas.
 unsigned usable_cpus(const std::string& filesystem_root = "");

@@ -69,7 +69,8 @@ class Ledger {
 // that is large, which keeps the calls for small blocks off a cache line that all threads share.
 class LiveAccount {
  public:
-  explicit LiveAccount(Ledger& ledger) : ledger_(&ledger) {}
+  // With a null `ledger` it only counts.
+  explicit LiveAccount(Ledger* ledger) : ledger_(ledger) {}
 
   size_t bytes() const { return bytes_; }
 

@@ -11,6 +11,9 @@ Address reallocate(Directory& directory, CallersAllocator& allocator, Transfers&
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "the block is on device %d, but the stream on device %d",
          pool.context().device(), stream.context().device());
   }
+  RegionOwner* const region = block.heap->region();
+  std::optional<RegionOwner::Visit> visit;
+  if (region && bytes > 0) visit.emplace(*region, stream, Access::write);
   if (allocator.resize_in_place(block, bytes, stream, /*may_waste=*/false)) return address;
   if (bytes == 0) {
     allocator.free(address, handle);
@@ -22,6 +25,7 @@ Address reallocate(Directory& directory, CallersAllocator& allocator, Transfers&
   request.stream = handle;
   request.kind = pool.kind();
   request.alignment = block.alignment;
+  request.region = region ? region->handle() : nullptr;
   request.flags = block.is_sync && !stream.is_capturing() ? GPUMEM_REQUEST_SYNC : 0;
   // The host, or any other stream, may use such a block as soon as it has the address.
   const bool is_awaited = request.flags || request.kind != GPUMEM_KIND_DEVICE;

@@ -68,6 +68,12 @@ bool FenceSet::poll() const {
   return std::all_of(fences_.begin(), fences_.end(), [](const Fence& each) { return each.poll(); });
 }
 
+bool FenceSet::await_only(const Timeline& timeline) const {
+  return std::all_of(fences_.begin(), fences_.end(), [&](const Fence& each) {
+    return each.timeline.get() == &timeline || each.has_passed();
+  });
+}
+
 Wait FenceSet::wait_needed() const {
   Wait longest = Wait::none;
   for (const Fence& fence : fences_)

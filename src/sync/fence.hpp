@@ -53,6 +53,8 @@ class FenceSet {
   bool have_passed() const;
   // The same, but asks the driver if need be.
   bool poll() const;
+  // Whether all have passed but the one on `timeline`.
+  bool await_only(const Timeline& timeline) const;
   Wait wait_needed() const;
   // Blocks until all have passed. None may be a graph's.
   void wait() const;

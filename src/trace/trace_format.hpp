@@ -46,7 +46,23 @@ enum class Type : uint8_t {
   reserved = 7,
   out_of_memory = 8,
   trim = 9,
-  graph_gone = 10
+  graph_gone = 10,
+  region = 11,
+  evicted = 12
+};
+
+// The flags of a region's event. The last two are moves of its pages, and the others are calls.
+enum class RegionAction : uint32_t {
+  create = 1,
+  destroy = 2,
+  acquire = 3,
+  acquire_read_only = 4,
+  release = 5,
+  evict = 6,
+  prefetch = 7,
+  allocate = 8,
+  left = 9,
+  returned = 10
 };
 
 // Of a stream's id: it is that of a branch of a capture.

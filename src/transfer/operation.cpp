@@ -24,7 +24,11 @@ Operation::Operation(Directory& directory, const StreamRef& stream, Completion c
   is_awaited() ? stream_.refuse_capture("a copy without _async") : stream_.require_usable();
 }
 
-void Operation::meet(Recent& recent, const BlockView& block) {
+void Operation::meet(Recent& recent, const BlockView& block, End end) {
+  if (RegionOwner* const region = block.heap->region()) {
+    const Access access = end.is_dst ? Access::write : Access::read;
+    visits_.try_emplace({region, access}, *region, stream_, access);
+  }
   recent.block = block;
   Pool& pool = block.heap->pool();
   const int here = context().device();
@@ -45,7 +49,7 @@ Side Operation::resolve(Address address, size_t bytes, End end) {
   if (!recent.block || !recent.block->holds(address)) {
     const std::optional<BlockView> found = directory_.find_block(address, &stream_);
     if (found) {
-      meet(recent, *found);
+      meet(recent, *found, end);
     } else if (bytes < kAbsurdBytes && address < UINT64_MAX - bytes) {
       return side;
     } else {
@@ -115,6 +119,7 @@ void Operation::outlast_queued_work() noexcept {
 }
 
 void Operation::record_uses() {
+  for (const auto& [key, visit] : visits_) key.first->record_use(stream_);
   if (touched_.empty()) return;
   const Fence fence = stream_.mark();
   for (const BlockView& block : touched_) block.heap->add_fence(block, fence);

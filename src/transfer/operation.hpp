@@ -85,7 +85,7 @@ class Operation {
     bool is_foreign_reachable = true;
   };
 
-  void meet(Recent& recent, const BlockView& block);
+  void meet(Recent& recent, const BlockView& block, End end);
   void record_uses();
   void outlast_queued_work() noexcept;
 
@@ -94,6 +94,7 @@ class Operation {
   Completion completion_;
   Recent recent_[2];
   std::vector<BlockView> touched_;
+  std::map<std::pair<RegionOwner*, Access>, RegionOwner::Visit> visits_;
 };
 
 }  // namespace gpumem::internal

@@ -22,11 +22,6 @@ constexpr size_t kBlocksPerThread = 60;
 // Only a block's ends carry its byte, so that large blocks cost no more than small ones.
 constexpr size_t kEdge = 256;
 
-size_t from_environment(const char* name, size_t fallback) {
-  const char* const text = std::getenv(name);
-  return text ? std::stoull(text) : fallback;
-}
-
 // Mismatches are told apart by the block's kind and by what wrote it last.
 enum Writer { stamping, filling, uploading, batching, resizing, replaying, kWriters };
 using Alarms = Signals* [3][kWriters];

@@ -2,10 +2,11 @@
 #include <unistd.h>
 
 #include <cstring>
+#include <optional>
 
 #include "model/failures.hpp"
 #include "model/model_driver.hpp"
-#include "support/helpers.hpp"
+#include "support/own_region.hpp"
 
 using namespace test;
 
@@ -138,6 +139,68 @@ gpumem_status_t move_pages(Scene& s) {
   return status;
 }
 
+enum class RegionCall { allocate, evict, acquire, prefetch, displace, release, copy, destroy };
+
+// Whatever fails, the region keeps its bytes, in two pages of which only one can be pinned.
+gpumem_status_t on_a_region(RegionCall call, Scene& s) {
+  std::optional<Unfailing> own_work(std::in_place);
+  ok(gpumem_set_setting("pinned_limit", "2MiB"));
+  OwnRegion region;
+  void* const blocks[] = {region.fill(2 * MiB, 1, s.stream, KiB),
+                          region.fill(MiB, 2, s.stream, KiB)};
+  const bool starts_acquired =
+      call == RegionCall::allocate || call == RegionCall::release || call == RegionCall::copy;
+  if (starts_acquired) region.acquire(s.stream);
+  if (call == RegionCall::acquire || call == RegionCall::prefetch) region.evict();
+  if (call == RegionCall::displace) ok(gpumem_set_limit(0, stats().reserved_bytes));
+  const gpumem_request_t wanted = region.request(3 * MiB, s.other);
+  void* added = nullptr;
+
+  own_work.reset();
+  const gpumem_status_t status = [&] {
+    switch (call) {
+      case RegionCall::allocate:
+        return BOTH(gpumem_malloc_ex(&added, &wanted), gpumem_realloc(&added, 5 * MiB, s.other));
+      case RegionCall::evict:
+        return gpumem_region_evict(region);
+      case RegionCall::acquire:
+        return gpumem_region_acquire(region, s.other);
+      case RegionCall::prefetch:
+        return gpumem_region_prefetch(region);
+      case RegionCall::displace:
+        return gpumem_malloc(&s.fresh, 4 * MiB, s.other);
+      case RegionCall::release:
+        return gpumem_region_release(region, s.other);
+      case RegionCall::copy:
+        return gpumem_d2d_async(s.scratch, blocks[0], KiB, s.other);
+      case RegionCall::destroy:
+        break;
+    }
+    return region.destroy();
+  }();
+  own_work.emplace();
+
+  ok(gpumem_set_limit(0, 0));
+  ok(gpumem_set_setting("pinned_limit", nullptr));
+  if (call == RegionCall::destroy && status == GPUMEM_OK) return status;
+  const bool has_flipped =
+      status == GPUMEM_OK && (call == RegionCall::acquire || call == RegionCall::release);
+  REQUIRE(region.info().acquires == (starts_acquired != has_flipped));
+  if (region.info().acquires > 0) region.release(s.other);
+  REQUIRE(region.holds(blocks[0], 1, KiB, s.stream));
+  REQUIRE(region.holds(blocks[1], 2, KiB, s.stream));
+  return status;
+}
+
+gpumem_status_t create_a_region(Scene& /*scene*/) {
+  const gpumem_region_options_t options{sizeof options, 0, 0, nullptr, 0};
+  gpumem_region_t region = nullptr;
+  const gpumem_status_t status = gpumem_region_create(&region, &options);
+  const Unfailing own_work;
+  ok(gpumem_region_destroy(region));
+  return status;
+}
+
 gpumem_status_t ask_everything(Scene& s) {
   gpumem_stats_t figures{};
   gpumem_pointer_info_t facts{};
@@ -213,6 +276,15 @@ std::vector<std::pair<const char*, Call>> all_calls() {
       {"pin", pin_and_unpin},
       {"limit", under_limit},
       {"move", move_pages},
+      {"create a region", create_a_region},
+      CALL(on_a_region(RegionCall::allocate, s)),
+      CALL(on_a_region(RegionCall::evict, s)),
+      CALL(on_a_region(RegionCall::acquire, s)),
+      CALL(on_a_region(RegionCall::prefetch, s)),
+      CALL(on_a_region(RegionCall::displace, s)),
+      CALL(on_a_region(RegionCall::release, s)),
+      CALL(on_a_region(RegionCall::copy, s)),
+      CALL(on_a_region(RegionCall::destroy, s)),
       {"questions", ask_everything},
       {"events", use_events}};
 }

@@ -63,7 +63,7 @@ gpumem_status_t queue(const std::vector<gpumem_copy_t>& batch, gpumem_direction_
 }
 
 gpumem_request_t request(size_t bytes, Stream stream, gpumem_kind_t kind, uint64_t flags) {
-  return {sizeof(gpumem_request_t), bytes, stream, kind, 0, 0, 0, flags};
+  return {sizeof(gpumem_request_t), bytes, stream, kind, 0, 0, 0, flags, nullptr};
 }
 
 void* allocate(const gpumem_request_t& request) {
@@ -144,6 +144,11 @@ int device_count() {
 }
 
 size_t malloc_bytes() { return kIsSanitized ? 0 : mallinfo2().uordblks + mallinfo2().hblkhd; }
+
+size_t from_environment(const char* name, size_t fallback) {
+  const char* const text = std::getenv(name);
+  return text ? std::stoull(text) : fallback;
+}
 
 bool eventually(const std::function<bool()>& condition) {
   for (int tries = 0; tries < kGateSeconds * 1000; ++tries) {

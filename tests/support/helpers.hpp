@@ -4,6 +4,7 @@
 #include <gpumem/gpumem.h>
 #include <gpumem/inspect.h>
 #include <gpumem/limit.h>
+#include <gpumem/region.h>
 #include <gpumem/residency.h>
 #include <gpumem/share.h>
 #include <gpumem/transfer.h>
@@ -75,6 +76,7 @@ size_t free_bytes();
 int device_count();
 // The host memory in use through malloc. Always zero under a sanitizer.
 size_t malloc_bytes();
+size_t from_environment(const char* name, size_t fallback);
 // Polls for up to kGateSeconds.
 bool eventually(const std::function<bool()>& condition);
 

@@ -19,14 +19,16 @@ function(gpumem_test_on_both_back_ends name program)
 endfunction()
 
 gpumem_wrapper_program(wrapper_tests
-  buffer_test.cpp container_test.cpp element_test.cpp ordering_test.cpp pointer_test.cpp)
+  buffer_test.cpp container_test.cpp element_test.cpp ordering_test.cpp pointer_test.cpp
+  region_test.cpp)
 gpumem_unity(wrapper_tests wrappers.cpp _test)
 gpumem_host_flags(wrapper_tests -O1)
 target_link_libraries(wrapper_tests PRIVATE Catch2::Catch2WithMain Eigen3::Eigen)
 gpumem_test_on_both_back_ends(wrappers wrapper_tests)
 
 # Each example checks its own result and says so with its exit code.
-foreach(example quick_start port_gtsam_points port_mqforce port_optix port_pypo port_smart_pointers)
+foreach(example quick_start large_map port_gtsam_points port_mqforce port_optix port_pypo
+                port_smart_pointers)
   gpumem_wrapper_program(cpp_${example} "${PROJECT_SOURCE_DIR}/docs/examples/${example}.cpp")
   gpumem_test_on_both_back_ends(examples.cpp_${example} cpp_${example})
 endforeach()

@@ -40,6 +40,22 @@ class buffer : public elements<T, Kind> {
     detail::initialize(Kind, this->data_, src.data(), src.size(), on);
   }
 
+  /** `count` uninitialised elements in the region of `in`, made with its stream. A resize keeps
+   *  the buffer in that region, unless it has had no elements in between. */
+  buffer(std::size_t count, const lease& in)
+      : buffer({detail::allocate<T>(count, in), count}, in.stream(), adopt{}) {
+    static_assert(Kind == memory_kind::device, "a region holds device memory");
+  }
+
+  /** A copy of `src` in the region of `in`, which is queued on its stream. */
+  buffer(host_range<const T> src, const lease& in) : buffer(src.size(), in) {
+    detail::initialize(Kind, this->data_, src.data(), src.size(), in.stream());
+  }
+
+  /** The listed values in the region of `in`. */
+  buffer(std::initializer_list<T> values, const lease& in)
+      : buffer(host_range<const T>(values), in) {}
+
   /** The listed values. As with `std::vector`, `buffer<int>{5}` holds one value. But with a stream
    *  the values need braces of their own: `buffer<int>({5}, stream)`. */
   buffer(std::initializer_list<T> values, stream_view on = {})
@@ -57,12 +73,14 @@ class buffer : public elements<T, Kind> {
   /** Frees the block without waiting. */
   ~buffer() { deleter{}(this->data_); }
 
-  /** A second buffer with the same contents, made with `on` or else with this one's stream. In
+  /** A second buffer with the same contents, made with `on` or else with this one's stream, and
+   *  in no region. In
    *  device memory the copy is queued on that stream; otherwise it is complete on return. As for
    *  any copy, order a second stream after the work that wrote this buffer. */
   [[nodiscard]] buffer clone(stream_view on = {}) const {
     auto work = this->choose_stream(on);
-    buffer twin = on.given() ? buffer(this->size_, on) : sibling(this->size_, work, device());
+    buffer twin =
+        on.given() ? buffer(this->size_, on) : sibling(this->size_, work, {home().device});
     twin.take_contents(*this, work, on.given() || work.is_own());
     return twin;
   }
@@ -74,8 +92,8 @@ class buffer : public elements<T, Kind> {
     if (count == this->size_) return;
     auto work = this->choose_stream(on);
     if (work.is_own()) return reallocate(count, work);
-    if (auto home = this->choose_stream({}); home.is_own() && !this->empty()) home.complete();
-    buffer resized = sibling(count, work, device(), on);
+    if (auto own = this->choose_stream({}); own.is_own() && !this->empty()) own.complete();
+    buffer resized = sibling(count, work, home(), on);
     resized.take_contents(*this, work, false);
     swap(resized);
   }
@@ -85,11 +103,11 @@ class buffer : public elements<T, Kind> {
   void resize_and_discard(std::size_t count, stream_view on = {}) {
     if (count == this->size_) return;
     auto work = this->choose_stream(on);
-    const int home = device();
+    const place before = home();
     delete_object(this->data_, on);
     this->data_ = nullptr;
     this->size_ = 0;
-    *this = sibling(count, work, home, on);
+    *this = sibling(count, work, before, on);
   }
 
   /** Gives up the block, for delete_object() or any of the C API's frees, and becomes empty. */
@@ -107,21 +125,30 @@ class buffer : public elements<T, Kind> {
 
   buffer(span<T> block, stream_view own, adopt /*tag*/) noexcept : elements<T, Kind>(block, own) {}
 
-  int device() const {
+  struct place {
+    int device = GPUMEM_CURRENT_DEVICE;
+    gpumem_region_t region = nullptr;
+  };
+
+  // A block whose context is lost can still be replaced. If pinned, it has become ordinary memory.
+  place home() const {
     try {
-      return detail::device_of(this->data_);
+      const gpumem_pointer_info_t info =
+          this->data_ ? detail::pointer_info(this->data_) : gpumem_pointer_info_t{};
+      return info.block ? place{info.device, info.region} : place{};
     } catch (const error&) {
-      return GPUMEM_CURRENT_DEVICE;  // A block whose context is lost can still be replaced.
+      return {};
     }
   }
 
   // A new buffer with this one's stream. If the block cannot be allocated on that stream, it is
   // made safe on all of them.
-  buffer sibling(std::size_t count, detail::stream_choice& work, int home,
+  buffer sibling(std::size_t count, detail::stream_choice& work, place where,
                  stream_view on = {}) const {
     auto request = detail::request_for<T>(Kind, count, work.is_own() ? work.stream() : on);
     if (!work.is_own()) request.flags = GPUMEM_REQUEST_SYNC;
-    if (home != GPUMEM_CURRENT_DEVICE) request.on_device = GPUMEM_DEVICE(home);
+    if (where.device != GPUMEM_CURRENT_DEVICE) request.on_device = GPUMEM_DEVICE(where.device);
+    request.region = where.region;
     return {{detail::allocate<T>(request), count}, this->own_, adopt{}};
   }
 
@@ -153,6 +180,10 @@ class buffer : public elements<T, Kind> {
 /** Takes the element type from the range. */
 template <class Range>
 buffer(const Range&, stream_view = {}) -> buffer<std::remove_cv_t<detail::element_of<const Range>>>;
+
+/** Takes the element type from the range. */
+template <class Range>
+buffer(const Range&, const lease&) -> buffer<std::remove_cv_t<detail::element_of<const Range>>>;
 
 /** A buffer in page-locked host memory, for copies that are direct and truly asynchronous. */
 template <class T>

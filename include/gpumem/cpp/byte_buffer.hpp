@@ -30,6 +30,13 @@ class byte_buffer {
   template <class Range, class = detail::element_of<const Range>>
   explicit byte_buffer(const Range& src, stream_view on = {}) : bytes_(bytes_in(src), on) {}
 
+  /** `count` uninitialised bytes in the region of `in`. */
+  byte_buffer(std::size_t count, const lease& in) : bytes_(count, in) {}
+
+  /** The bytes of `src` in the region of `in`. The copy is queued on its stream. */
+  template <class Range, class = detail::element_of<const Range>>
+  byte_buffer(const Range& src, const lease& in) : bytes_(bytes_in(src), in) {}
+
   /** The buffer underneath, for slices, fills, clones and queued copies. */
   buffer<std::byte>& bytes() noexcept { return bytes_; }
   /** @copydoc bytes() */

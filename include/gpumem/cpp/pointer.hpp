@@ -13,6 +13,7 @@
 
 #include "copy.hpp"
 #include "element.hpp"
+#include "region.hpp"
 #include "stream.hpp"
 
 namespace gpumem {
@@ -64,6 +65,13 @@ T* allocate(memory_kind kind, std::size_t count, stream_view on) {
   return static_cast<T*>(block);
 }
 
+template <class T>
+T* allocate(std::size_t count, const lease& in) {
+  gpumem_request_t request = request_for<T>(memory_kind::device, count, in.stream());
+  request.region = in.get();
+  return allocate<T>(request);
+}
+
 // Gives a new block its first contents. Without a stream it must be ready for all of them.
 template <class T>
 void initialize(memory_kind kind, T* dst, const T* src, std::size_t count, stream_view on) {
@@ -97,6 +105,18 @@ template <class T, memory_kind Kind = memory_kind::device>
 template <class T, memory_kind Kind = memory_kind::device>
 [[nodiscard]] unique_ptr<T[]> make_unique_array(std::size_t count, stream_view on = {}) {
   return unique_ptr<T[]>(detail::allocate<T>(Kind, count, on));
+}
+
+/** One uninitialised `T` in the region of `in`, made with its stream. */
+template <class T>
+[[nodiscard]] unique_ptr<T> make_unique_object(const lease& in) {
+  return unique_ptr<T>(detail::allocate<T>(1, in));
+}
+
+/** `count` uninitialised elements in the region of `in`, made with its stream. */
+template <class T>
+[[nodiscard]] unique_ptr<T[]> make_unique_array(std::size_t count, const lease& in) {
+  return unique_ptr<T[]>(detail::allocate<T>(count, in));
 }
 
 /** One uninitialised `T`. */

@@ -53,6 +53,7 @@ class stream_view {
   }
 
  private:
+  friend class lease;
   friend class stream;
   friend class detail::stream_choice;
 

@@ -24,6 +24,13 @@ class vector : public elements<T, memory_kind::device> {
       : elements<T, memory_kind::device>({}, on),
         storage_({}, this->own_, typename buffer<T>::adopt{}) {}
 
+  /** An empty vector in the region of `in`, made with its stream. It grows within that region,
+   *  unless shrink_to_fit() has left it no capacity. */
+  explicit vector(const lease& in)
+      : elements<T, memory_kind::device>({}, in.stream()), storage_(1, in) {
+    this->data_ = storage_.data();
+  }
+
   /** An empty vector that grows to at most `max_count` elements with no copy and no change of
    *  address, and takes memory only as it grows. Needs #GPUMEM_FEATURE_GROWABLE. */
   [[nodiscard]] static vector with_fixed_address(std::size_t max_count, stream_view on = {}) {
