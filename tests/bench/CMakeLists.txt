@@ -31,6 +31,7 @@ add_executable(gpumem_bench
   rows/large_blocks.cpp
   rows/memory.cpp
   rows/overlap.cpp
+  rows/regions.cpp
   rows/start_up.cpp
   rows/stream_scaling.cpp
   rows/workloads.cpp
@@ -46,6 +47,7 @@ add_executable(gpumem_bench
   workloads/mapping.cpp
   workloads/memory_api.cpp
   workloads/rays.cpp
+  workloads/region_mapper.cpp
   workloads/round_trip.cpp)
 gpumem_unity(gpumem_bench harness.cpp "^(main|harness/|support/).*cpp$")
 gpumem_unity(gpumem_bench trials.cpp "^(memory|peers|workloads)/.*cpp$")

@@ -78,6 +78,7 @@ Rows chosen_rows(const Options& options) {
   add_copy_rows(rows);
   add_batch_rows(rows);
   add_kind_rows(rows);
+  add_region_rows(rows);
   add_footprint_rows(rows);
   add_start_up_rows(rows);
   add_overlap_rows(rows);

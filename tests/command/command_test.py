@@ -4,6 +4,7 @@ import json
 import lzma
 import os
 import signal
+import struct
 import subprocess
 import sys
 import tempfile
@@ -13,6 +14,15 @@ from typing import Any
 
 GPUMEM, PROGRAM = (str(Path(argument).resolve()) for argument in sys.argv[1:3])
 MIB = 1 << 20
+
+
+def chunk(kind: int, payload: bytes) -> bytes:
+    head = struct.pack("<II", kind, len(payload))
+    total = 0xCBF29CE484222325
+    for (word,) in struct.iter_unpack("<Q", head + payload + bytes(-len(payload) % 8)):
+        total = (total ^ word) * 0x100000001B3 % 2**64
+        total ^= total >> 32
+    return head + struct.pack("<Q", total) + payload
 
 
 class Case(unittest.TestCase):
@@ -39,6 +49,21 @@ class Case(unittest.TestCase):
 
     def summary(self, name: str = "run.trace") -> Any:
         return json.loads(self.call(GPUMEM, "report", "--json", name)[0])
+
+    def write_graphs(self) -> None:
+        """Six graphs that each reuse 100 MiB of scratch. Then one of them is destroyed."""
+        allocate, free, graph_gone = 1, 2, 10
+        calls = [
+            (kind, 1 << 63 | graph, graph << 32, 100 * MIB * (kind == allocate))
+            for graph in range(1, 7)
+            for kind in (allocate, free) * 3
+        ] + [(graph_gone, 1 << 63 | 1, 0, 0)]
+        events = b"".join(
+            struct.pack("<5Q3IHBB", 1000 * time, stream, address, size, 0, 1, 0, 0, 0, kind, 0)
+            for time, (kind, stream, address, size) in enumerate(calls)
+        )
+        chunks = [(1, bytes(24) + b"graphs"), (3, events), (4, struct.pack("<Q", 99_000))]
+        self.trace.write_bytes(b"\x89GPUMEM\n\1" + bytes(7) + b"".join(chunk(*c) for c in chunks))
 
     def refusal(self, *words: str) -> str:
         return self.call(GPUMEM, *words, status=1)[1]
@@ -81,6 +106,25 @@ class Report(Case):
         self.check_report_on_mapping()
         self.assertIn("was reserved though at most 1.1 GiB was live", self.summary()["advice"][1])
         self.assertIn("19 allocations", self.call(GPUMEM, "replay", "run.trace")[0])
+
+    def test_shows_regions_and_their_moves(self) -> None:
+        self.record("regions")
+        summary = self.summary()
+        device, pinned = summary["pools"]
+        self.assertEqual(device["peak_live_bytes"], 24 * MIB)
+        self.assertEqual(device["peak_reserved_bytes"], 8 * MIB)
+        self.assertEqual(max(device["timeline"]["evicted"]), 20 * MIB)
+        self.assertEqual(pinned["at_peak"], [{"label": "submap", "bytes": 20 * MIB, "blocks": 5}])
+        self.assertIn(
+            "submap: 6 regions, 7 acquires; 5 evictions copied 20.0 MiB, 1 return copied 4.0 MiB",
+            self.call(GPUMEM, "report", "run.trace")[0],
+        )
+
+    def test_shows_what_graphs_hold(self) -> None:
+        self.write_graphs()
+        (pool,) = self.summary()["pools"]
+        self.assertEqual(pool["peak_graph_bytes"], 600 * MIB)
+        self.assertEqual(pool["timeline"]["in_graphs"][-1], 500 * MIB)
 
     def check_report_on_mapping(self) -> None:
         summary = self.summary()
@@ -207,6 +251,20 @@ class Replay(Case):
         summary = self.summary()
         self.assertIn("before the trace began", summary["notes"][0])
         self.assertNotIn("lower the cache limit", " ".join(summary["advice"]))
+
+    def test_evicts_regions_to_fit(self) -> None:
+        self.record("regions")
+        replay = (GPUMEM, "replay", "run.trace", "--limit")
+        self.assertIn("up to 0 B was off", self.call(*replay[:3])[0])
+        output, _ = self.call(*replay, "4MiB")
+        self.assertIn("Of 6 regions, up to 20.0 MiB was off the device.\nFits in 4MiB", output)
+        self.assertIn('under "submap": no room', self.call(*replay, "2MiB", status=2)[0])
+
+    def test_counts_what_graphs_hold(self) -> None:
+        self.write_graphs()
+        replay = (GPUMEM, "replay", "run.trace", "--limit")
+        self.assertIn("Graphs held up to 600.0 MiB", self.call(*replay, "600MiB")[0])
+        self.assertIn('"(held by graphs)" 500.0 MiB', self.call(*replay, "590MiB", status=2)[0])
 
     def test_trims_as_the_program_did(self) -> None:
         self.record("growing")

@@ -56,13 +56,14 @@ std::string random_trace() {
   Event event{};
   for (uint64_t left = dice() % 40; left > 0; --left) {
     event.time_ns += dice() % 1000;
-    event.type = static_cast<Type>(dice() % 2 ? 1 : dice() % 10);
+    event.type = static_cast<Type>(dice() % 2 ? 1 : dice() % 14);
     event.address = dice() % 16;
     event.bytes = dice() >> (9 + dice() % 55);
     event.extra = dice() >> dice() % 64;
     event.label = static_cast<uint32_t>(dice() % (kLabels + 1));
-    event.flags = static_cast<uint32_t>(dice());
-    event.kind = static_cast<uint8_t>(dice() % 16 ? 1 + dice() % 8 / 7 : dice());
+    event.flags = static_cast<uint32_t>(dice() % 2 ? dice() : dice() % 12);
+    event.stream = dice() % 2 * trace::kInCapture + dice() % 3;
+    event.kind = static_cast<uint8_t>(dice() % 16 ? dice() % 5 / 2 : dice());
     events += bytes_of(event);
   }
   file += chunk(trace::ChunkType::events, events);

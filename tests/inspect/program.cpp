@@ -110,6 +110,21 @@ void growing() {
   }
 }
 
+// Six submaps of 4 MiB in room for two, and then a look at the first.
+void regions() {
+  check(gpumem_set_limit(0, 8 * MiB));
+  const gpumem::stream stream;
+  gpumem::region_options options;
+  options.label = "submap";
+  std::vector<gpumem::region> submaps;
+  std::vector<gpumem::byte_buffer> points;
+  for (int i = 0; i < 6; ++i) {
+    points.emplace_back(4 * MiB, gpumem::lease(submaps.emplace_back(options), stream));
+    stream.synchronize();
+  }
+  const gpumem::lease lease(submaps.front(), stream, gpumem::access::read_only);
+}
+
 // A trace must not take the place of the closed output.
 void closed_output() {
   close(STDOUT_FILENO);
@@ -152,6 +167,8 @@ int main(int argc, char** argv) try {
     late(argv[2]);
   } else if (scenario == "growing") {
     growing();
+  } else if (scenario == "regions") {
+    regions();
   } else if (scenario == "closed") {
     closed_output();
   } else if (scenario == "churn") {

@@ -9,12 +9,26 @@
 #include <sstream>
 
 #include "inspect/support.hpp"
+#include "support/own_region.hpp"
 
 using namespace test;
 
 namespace {
 
-enum Type { kAllocate = 1, kFree, kResize, kUse, kCopy, kWait, kReserved, kOutOfMemory };
+enum Type {
+  kAllocate = 1,
+  kFree,
+  kResize,
+  kUse,
+  kCopy,
+  kWait,
+  kReserved,
+  kOutOfMemory,
+  kTrim,
+  kGraphGone,
+  kRegion,
+  kEvicted
+};
 
 struct Event {
   uint64_t time, stream, address, bytes, extra, thread, label, flags, device, type, kind;
@@ -171,4 +185,40 @@ TEST_CASE_METHOD(Tracing, "a program outlives a trace that cannot grow", "[trace
   CHECK(printed.has("File too large; the trace ends here"));
   CHECK_FALSE(trace.has_end);
   CHECK(trace.events.size() > 2000);
+}
+
+TEST_CASE_METHOD(Tracing, "a trace names a capture's branch, and its graph's end",
+                 "[trace][graph]") {
+  capture(stream, [&] { ok(gpumem_free(allocate(KiB, stream), stream)); });
+  REQUIRE(eventually([] { return stats().graph_bytes == 0; }));
+  const Trace trace = finish();
+  const uint64_t branch = trace.of(kAllocate).at(0).stream;
+  CHECK(branch >> 63 == 1);
+  CHECK(trace.of(kFree).at(0).stream == branch);
+  CHECK(trace.of(kGraphGone).at(0).stream == branch);
+}
+
+TEST_CASE_METHOD(Tracing, "a trace has a region's calls and moves", "[trace][region]") {
+  OwnRegion region(-3, 0, "submap");
+  void* const block = region.fill(MiB, 1, stream);
+  region.evict();
+  ok(gpumem_region_prefetch(region));
+  CHECK(region.holds(block, 1, MiB, stream));
+  ok(region.destroy());
+
+  const Trace trace = finish();
+  const std::vector<Event> events = trace.of(kRegion);
+  std::vector<uint64_t> actions;
+  for (const Event& event : events) {
+    actions.push_back(event.flags);
+    CHECK(event.address == reinterpret_cast<uintptr_t>(gpumem_region_t{region}));
+    CHECK(trace.labels.at(event.label) == "submap");
+  }
+  REQUIRE(actions == std::vector<uint64_t>{1, 3, 8, 5, 9, 6, 10, 7, 4, 5, 2});
+  CHECK(static_cast<int32_t>(events[0].extra) == -3);
+  CHECK(events[2].extra == reinterpret_cast<uintptr_t>(block));
+  CHECK(events[4].bytes == MiB);
+  CHECK(events[6].bytes == MiB);
+  CHECK(trace.of(kEvicted).at(0).bytes == 2 * MiB);
+  CHECK(trace.of(kEvicted).at(1).bytes == 0);
 }

@@ -16,7 +16,8 @@ file(READ ${page}/page.js script)
 configure_file(${page}/page.hpp.in page.hpp @ONLY)
 
 # All that reads a trace, apart from the program so that it can be fuzzed.
-add_library(gpumem_traces STATIC advice.cpp census.cpp chrome.cpp reader.cpp summary.cpp terminal.cpp)
+add_library(gpumem_traces STATIC advice.cpp census.cpp chrome.cpp graph_holdings.cpp reader.cpp
+                                 summary.cpp terminal.cpp)
 gpumem_unity(gpumem_traces traces.cpp cpp$)
 target_include_directories(gpumem_traces PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(gpumem_traces PUBLIC nlohmann_json::nlohmann_json)

@@ -23,6 +23,8 @@ Census::Census(Reader& reader) {
     const auto [pool, account] = apply(*event);
     if (!pool) continue;
     pool->peak_reserved = std::max(pool->peak_reserved, pool->now.reserved);
+    pool->peak_evicted = std::max(pool->peak_evicted, pool->now.evicted);
+    pool->peak_in_graphs = std::max(pool->peak_in_graphs, pool->now.in_graphs);
     if (!account) continue;
     account->peak_bytes = std::max(account->peak_bytes, account->live.bytes);
     pool->allocations += event->type == Type::allocate;
@@ -58,6 +60,16 @@ Census::Change Census::change(const Block& block, uint64_t new_bytes, int blocks
 }
 
 Census::Change Census::apply(const Event& event) {
+  graphs_.see(event);
+  Change change = apply_to_blocks(event);
+  if (event.type == Type::evicted || event.type == Type::graph_gone) change.pool = &pool_of(event);
+  if (event.type == Type::evicted) change.pool->now.evicted = event.bytes;
+  if (change.pool && change.pool->kind == GPUMEM_KIND_DEVICE)
+    change.pool->now.in_graphs = graphs_.bytes_on(change.pool->device);
+  return change;
+}
+
+Census::Change Census::apply_to_blocks(const Event& event) {
   if (event.type == Type::reserved) {
     Pool& pool = pool_of(event);
     pool.now.reserved = event.bytes;
@@ -85,7 +97,20 @@ Census::Change Census::apply(const Event& event) {
   return change(block, 0, -1);
 }
 
+void Census::count_region(const Event& event) {
+  using Action = trace::RegionAction;
+  const auto action = static_cast<Action>(event.flags);
+  if (action == Action::allocate) return;
+  RegionGroup& group = regions[event.label];
+  group.created += action == Action::create;
+  group.acquires += action == Action::acquire || action == Action::acquire_read_only;
+  if (action != Action::left && action != Action::returned) return;
+  Moves& moves = action == Action::left ? group.out : group.back;
+  moves = {moves.count + 1, moves.copied_bytes + event.bytes, moves.ns + event.extra};
+}
+
 void Census::count(const Event& event) {
+  if (event.type == Type::region) count_region(event);
   if (event.type == Type::wait) {
     Waits& kind = waits[event.flags & trace::kForDevice ? 2 : event.flags & trace::kForEvent];
     ++kind.calls;
@@ -128,6 +153,7 @@ void Census::draw(Reader& reader) {
   const double slices_per_ns =
       kSlices / (static_cast<double>(reader.duration_ns() - first_event_ns) + 1);
   blocks_.clear();
+  graphs_ = {};
   unmatched_frees = 0;
   for (auto& [key, pool] : pools) {
     pool.live = {};
@@ -148,9 +174,10 @@ void Census::draw(Reader& reader) {
     Pool* const pool = apply(*event).pool;
     if (!pool || pool->timeline.empty()) continue;
     Sample& sample = pool->timeline.back();
-    const uint64_t most_reserved = std::max(sample.reserved, pool->now.reserved);
+    const Sample before = sample;
     if (pool->now.live > sample.live) sample = pool->now;
-    sample.reserved = most_reserved;
+    for (const auto figure : {&Sample::reserved, &Sample::evicted, &Sample::in_graphs})
+      sample.*figure = std::max(before.*figure, pool->now.*figure);
     if (number != pool->peak_event) continue;
     for (auto& [label, account] : pool->accounts) account.at_peak = account.live;
   }

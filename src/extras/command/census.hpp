@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "extras/command/advice.hpp"
+#include "extras/command/graph_holdings.hpp"
 
 namespace gpumem::command {
 
@@ -27,10 +28,13 @@ struct Account {
 constexpr size_t kBands = 8;
 constexpr size_t kSlices = 500;
 
-// A slice of time, at the moment when the most was live in it.
+// A slice of time, at the moment when the most was live in it. The three figures after `live` are
+// each the most in it.
 struct Sample {
   uint64_t live = 0;
   uint64_t reserved = 0;
+  uint64_t evicted = 0;
+  uint64_t in_graphs = 0;
   std::array<uint64_t, kBands> bands{};
 };
 
@@ -43,6 +47,8 @@ struct Pool {
   uint64_t peak_ns = 0;
   uint64_t peak_event = 0;
   uint64_t peak_reserved = 0;
+  uint64_t peak_evicted = 0;
+  uint64_t peak_in_graphs = 0;
   uint64_t older_bytes = 0;  // reserved when the trace began
   uint64_t allocations = 0;
   std::map<uint32_t, Account> accounts;
@@ -65,6 +71,20 @@ struct Waits {
   uint64_t ns = 0;
 };
 
+struct Moves {
+  uint64_t count = 0;
+  uint64_t copied_bytes = 0;
+  uint64_t ns = 0;
+};
+
+// The regions that have one label.
+struct RegionGroup {
+  uint64_t created = 0;
+  uint64_t acquires = 0;
+  Moves out;
+  Moves back;
+};
+
 class Census {
  public:
   static constexpr size_t kMostPools = 16;
@@ -82,6 +102,7 @@ class Census {
   std::array<std::array<Copies, 3>, 3> copies{};
   // For a stream, an event, the device.
   std::array<Waits, 3> waits{};
+  std::map<uint32_t, RegionGroup> regions;
   Advisor advisor;
 
  private:
@@ -99,11 +120,14 @@ class Census {
   // Null pointers if the event changes no pool.
   Change apply(const Event& event);
   Change change(const Block& block, uint64_t new_bytes, int blocks);
+  Change apply_to_blocks(const Event& event);
   void count(const Event& event);
+  void count_region(const Event& event);
   void choose_bands();
   void draw(Reader& reader);
 
   std::unordered_map<uint64_t, Block> blocks_;
+  GraphHoldings graphs_;
 };
 
 }  // namespace gpumem::command

@@ -10,8 +10,12 @@ namespace {
 double microseconds(uint64_t ns) { return static_cast<double>(ns) / 1e3; }
 
 std::string name_of(const Event& event) {
-  constexpr const char* kNames[] = {"allocate", "free",     "resize",        "use", "copy",
-                                    "wait",     "reserved", "out of memory", "trim"};
+  constexpr const char* kNames[] = {"allocate", "free",     "resize",        "use",  "copy",
+                                    "wait",     "reserved", "out of memory", "trim", "graph gone"};
+  constexpr const char* kRegionActions[] = {
+      "create",           "destroy",  "acquire",  "acquire read-only", "release",
+      "evict on request", "prefetch", "allocate", "eviction",          "return"};
+  if (event.type == Type::region) return std::string("region: ") + kRegionActions[event.flags - 1];
   if (event.type == Type::copy) return std::string("copy ") + direction_text(event.kind);
   if (event.type == Type::wait && event.flags & trace::kForDevice) return "wait for the device";
   return kNames[static_cast<size_t>(event.type) - 1];
@@ -23,10 +27,14 @@ class Writer {
 
   void write(const Event& event) {
     if (event.type == Type::reserved) return write_counter("reserved", event, event.bytes);
+    if (event.type == Type::evicted) return write_counter("evicted", event, event.bytes);
     Json arguments = {{"bytes", event.bytes}, {"stream", event.stream}, {"device", event.device}};
     if (event.label) arguments["label"] = reader_.label(event.label);
+    if (event.type == Type::region) arguments["region"] = event.address;
     Json item = {{"name", name_of(event)}, {"tid", event.thread}, {"args", std::move(arguments)}};
-    const bool has_duration = event.type == Type::copy || event.type == Type::wait;
+    const bool has_duration = event.type == Type::copy || event.type == Type::wait ||
+                              (event.type == Type::region &&
+                               event.flags >= static_cast<uint32_t>(trace::RegionAction::left));
     const uint64_t duration = has_duration ? std::min(event.extra, event.time_ns) : 0;
     if (has_duration) item["dur"] = microseconds(duration);
     emit(item, has_duration ? "X" : "i", event.time_ns - duration);

@@ -18,7 +18,11 @@ namespace {
 // A later release may write others.
 bool is_known(const Event& event) {
   if (event.type == Type::copy) return event.kind >= GPUMEM_H2D && event.kind <= GPUMEM_D2D;
-  return event.type >= Type::allocate && event.type <= Type::trim &&
+  const auto action = static_cast<trace::RegionAction>(event.flags);
+  if (event.type == Type::region &&
+      (action < trace::RegionAction::create || action > trace::RegionAction::returned))
+    return false;
+  return event.type >= Type::allocate && event.type <= Type::evicted &&
          event.kind <= GPUMEM_KIND_MANAGED;
 }
 

@@ -6,7 +6,9 @@
 #include <unordered_map>
 
 #include "extras/command/commands.hpp"
+#include "extras/command/graph_holdings.hpp"
 #include "extras/command/reader.hpp"
+#include "extras/command/replayed_regions.hpp"
 #include "extras/command/stand_in.hpp"
 #include "extras/command/trace_files.hpp"
 #include "extras/command/words.hpp"
@@ -22,7 +24,8 @@ constexpr size_t kMostStreams = 512;
 constexpr int kMostDevices = 64;
 
 bool is_replayed(const Event& event) {
-  if (event.type == Type::copy || event.kind != GPUMEM_KIND_DEVICE) return false;
+  if (event.type == Type::copy || event.type == Type::evicted || event.kind != GPUMEM_KIND_DEVICE)
+    return false;
   if (event.type == Type::wait) return !(event.flags & trace::kForEvent);
   if (event.type == Type::reserved) return event.flags & trace::kOlderThanTrace;
   return event.type != Type::allocate || !(event.flags & trace::kImported);
@@ -44,18 +47,40 @@ class Replay {
   explicit Replay(const Reader& reader) : reader_(reader) {}
 
   void run(const Event& event) {
-    const gpumem_status_t status = status_of(event);
+    const uint64_t held_before = graphs_.bytes_on(event.device);
+    graphs_.see(event);
+    const uint64_t held = graphs_.bytes_on(event.device);
+    if (held < held_before) note(hold_for_graphs(event, held), event);
+    note(status_of(event), event);
+    if (held > held_before) note(hold_for_graphs(event, held), event);
+    if (event.type == Type::region || event.type == Type::allocate) regions.note_peak(event.device);
+  }
+
+  uint64_t allocations = 0;
+  uint64_t shortages = 0;
+  std::string first_shortage;
+  ReplayedRegions regions;
+  uint64_t peak_graph_bytes = 0;
+
+ private:
+  void note(gpumem_status_t status, const Event& event) {
     if (status != GPUMEM_ERROR_OUT_OF_MEMORY) return check(status);
     if (shortages++ > 0) return;
     first_shortage = "at " + time_text(event.time_ns) + " under \"" + reader_.label(event.label) +
                      "\": " + shortage_message();
   }
 
-  uint64_t allocations = 0;
-  uint64_t shortages = 0;
-  std::string first_shortage;
+  // The host back end has no graphs, so one block stands in for all that they hold.
+  gpumem_status_t hold_for_graphs(const Event& event, uint64_t bytes) {
+    peak_graph_bytes = std::max(peak_graph_bytes, bytes);
+    void*& block = graph_blocks_[event.device];
+    check(gpumem_free_sync(block));
+    check(gpumem_push_label("(held by graphs)"));
+    const gpumem_status_t status = gpumem_malloc(&block, bytes, stream_of(event));
+    gpumem_pop_label();
+    return status;
+  }
 
- private:
   gpumem_stream_t stream_of(const Event& event) {
     const size_t slot =
         slots_.try_emplace(event.stream, slots_.size()).first->second % kMostStreams;
@@ -72,6 +97,10 @@ class Replay {
       case Type::reserved:
       case Type::out_of_memory:
         return allocate_unseen(event);
+      case Type::region:
+        return regions.run(event, stream_of(event));
+      case Type::graph_gone:
+        return GPUMEM_OK;
       case Type::trim:
         return gpumem_trim(event.device, event.extra);
       case Type::wait:
@@ -105,12 +134,23 @@ class Replay {
     request.flags = event.flags & (GPUMEM_REQUEST_SYNC | GPUMEM_REQUEST_NO_WAIT);
     // A shareable block would be cleared, and so touched. A growable one takes the same room.
     if (event.flags & GPUMEM_REQUEST_SHAREABLE) request.max_bytes = event.bytes;
+    request.region = regions.take_region_for(event.address);
 
-    check(gpumem_free_sync(block));
+    check(gpumem_free_sync(std::exchange(block, nullptr)));
     if (event.label) check(gpumem_push_label(reader_.label(event.label).c_str()));
-    const gpumem_status_t status = gpumem_malloc_ex(&block, &request);
+    const gpumem_status_t status = ReplayedRegions::while_acquired(
+        request.region, request.stream, [&] { return gpumem_malloc_ex(&block, &request); });
     if (event.label) gpumem_pop_label();
     return status;
+  }
+
+  gpumem_status_t resize(void*& block, const Event& event) {
+    gpumem_pointer_info_t info{};
+    info.struct_size = sizeof info;
+    check(gpumem_get_pointer_info(&info, block));
+    gpumem_stream_t const stream = stream_of(event);
+    return ReplayedRegions::while_acquired(
+        info.region, stream, [&] { return gpumem_realloc(&block, event.bytes, stream); });
   }
 
   gpumem_status_t follow(const Event& event) {
@@ -118,9 +158,7 @@ class Replay {
     if (found == blocks_.end()) return GPUMEM_OK;
     void* const block = found->second;
     if (event.type == Type::use) return gpumem_record_use(block, stream_of(event));
-    if (event.type == Type::resize) {
-      return block ? gpumem_realloc(&found->second, event.bytes, stream_of(event)) : GPUMEM_OK;
-    }
+    if (event.type == Type::resize) return block ? resize(found->second, event) : GPUMEM_OK;
     blocks_.erase(found);
     if (event.flags & trace::kSync) return gpumem_free_sync(block);
     if (event.flags & trace::kDeferred) return gpumem_free_deferred(block);
@@ -129,6 +167,8 @@ class Replay {
 
   const Reader& reader_;
   std::unordered_map<uint64_t, void*> blocks_;
+  GraphHoldings graphs_;
+  std::unordered_map<uint16_t, void*> graph_blocks_;
   std::unordered_map<uint64_t, size_t> slots_;
   std::map<std::pair<uint16_t, size_t>, gpumem_stream_t> streams_;
 };
@@ -207,6 +247,13 @@ int replay(const std::string& trace, const std::string& limit) {
   Replay replay(reader);
   run_on_threads(reader, replay);
   print_peaks(devices);
+  if (replay.peak_graph_bytes)
+    std::cout << "Graphs held up to " << size_text(replay.peak_graph_bytes)
+              << ", which counts as live.\n";
+  if (replay.regions.count()) {
+    std::cout << "Of " << counted(replay.regions.count(), "region") << ", up to "
+              << size_text(replay.regions.peak_evicted_bytes()) << " was off the device.\n";
+  }
   const std::string room = limit == "none" ? "" : " in " + limit;
   if (replay.shortages == 0) {
     std::cout << "Fits" << room << ": " << counted(replay.allocations, "allocation") << ".\n";

@@ -49,6 +49,8 @@ Json timeline(const Pool& pool, const Reader& reader) {
                      {"bytes", series([&](const Sample& sample) { return sample.bands[band]; })}});
   }
   return {{"reserved", series([](const Sample& sample) { return sample.reserved; })},
+          {"evicted", series([](const Sample& sample) { return sample.evicted; })},
+          {"in_graphs", series([](const Sample& sample) { return sample.in_graphs; })},
           {"live", bands}};
 }
 
@@ -60,6 +62,8 @@ Json describe(const Pool& pool, const Reader& reader) {
           {"peak_live_bytes", pool.peak_live},
           {"peak_ns", pool.peak_ns},
           {"peak_reserved_bytes", pool.peak_reserved},
+          {"peak_evicted_bytes", pool.peak_evicted},
+          {"peak_graph_bytes", pool.peak_in_graphs},
           {"at_peak", holders(pool, &Account::at_peak, reader)},
           {"at_end", holders(pool, &Account::live, reader)},
           {"timeline", timeline(pool, reader)}};
@@ -97,11 +101,35 @@ Json waits(const Census& census) {
   return list;
 }
 
+// Those that moved most often come first.
+Json regions(const Census& census, const Reader& reader) {
+  std::vector<std::pair<uint32_t, RegionGroup>> groups(census.regions.begin(),
+                                                       census.regions.end());
+  std::stable_sort(groups.begin(), groups.end(), [](const auto& a, const auto& b) {
+    return a.second.out.count > b.second.out.count;
+  });
+  groups.resize(std::min(groups.size(), kMostRows));
+  const auto describe_moves = [](const Moves& moves) {
+    return Json{{"count", moves.count}, {"copied_bytes", moves.copied_bytes}, {"ns", moves.ns}};
+  };
+  Json list = Json::array();
+  for (const auto& [label, group] : groups) {
+    list.push_back({{"label", reader.label(label)},
+                    {"created", group.created},
+                    {"acquires", group.acquires},
+                    {"evictions", describe_moves(group.out)},
+                    {"returns", describe_moves(group.back)}});
+  }
+  return list;
+}
+
 std::vector<std::string> advice(const Census& census, const Reader& reader) {
   constexpr uint64_t kNotableCache = 256 * internal::MiB;
   std::vector<std::string> advice = census.advisor.advice(reader);
   for (const Pool* pool : census.largest_pools) {
-    if (pool->peak_reserved < 2 * pool->peak_live + pool->older_bytes + kNotableCache) continue;
+    if (pool->peak_reserved <
+        2 * (pool->peak_live + pool->peak_in_graphs) + pool->older_bytes + kNotableCache)
+      continue;
     advice.push_back(
         "For " + pool_text(pool->device, pool->kind) + ", " + size_text(pool->peak_reserved) +
         " was reserved though at most " + size_text(pool->peak_live) +
@@ -149,6 +177,7 @@ Json summarise(Reader& reader) {
           {"notes", notes(census, reader)},
           {"advice", advice(census, reader)},
           {"pools", pools},
+          {"regions", regions(census, reader)},
           {"copies", copies(census)},
           {"waits", waits(census)}};
 }

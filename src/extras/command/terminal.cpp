@@ -28,8 +28,22 @@ void print_pool(const Json& pool, bool is_complete, std::ostream& out) {
       << ", peak " << size_text(number(pool, "peak_live_bytes")) << " live at "
       << time_text(number(pool, "peak_ns")) << ", peak "
       << size_text(number(pool, "peak_reserved_bytes")) << " reserved\n";
+  if (const uint64_t bytes = number(pool, "peak_evicted_bytes"))
+    out << "  up to " << size_text(bytes) << " of regions was off the device\n";
+  if (const uint64_t bytes = number(pool, "peak_graph_bytes"))
+    out << "  up to " << size_text(bytes) << " was freed, but held by graphs\n";
   print_holders("held at the peak", pool.at("at_peak"), out);
   print_holders(is_complete ? "never freed" : "live where the trace ends", pool.at("at_end"), out);
+}
+
+void print_regions(const Json& group, std::ostream& out) {
+  const auto moves = [&](const char* key, const char* noun) {
+    return counted(number(group.at(key), "count"), noun) + " copied " +
+           size_text(number(group.at(key), "copied_bytes"));
+  };
+  out << "  " << text(group, "label") << ": " << counted(number(group, "created"), "region") << ", "
+      << counted(number(group, "acquires"), "acquire") << "; " << moves("evictions", "eviction")
+      << ", " << moves("returns", "return") << '\n';
 }
 
 void print_copies(const Json& group, std::ostream& out) {
@@ -56,6 +70,7 @@ void print_summary(const Json& summary, std::ostream& out) {
     if (!summary.at(key).empty()) out << '\n' << key << '\n';
     return summary.at(key);
   };
+  for (const Json& group : section("regions")) print_regions(group, out);
   for (const Json& group : section("copies")) print_copies(group, out);
   for (const Json& group : section("waits")) {
     out << "  " << counted(number(group, "calls"), "wait") << " for " << text(group, "for")

@@ -13,6 +13,7 @@ void add_memory_rows(Rows& rows, const std::vector<std::string>& step_files);
 void add_copy_rows(Rows& rows);
 void add_batch_rows(Rows& rows);
 void add_kind_rows(Rows& rows);
+void add_region_rows(Rows& rows);
 void add_footprint_rows(Rows& rows);
 void add_start_up_rows(Rows& rows);
 void add_overlap_rows(Rows& rows);

@@ -3,6 +3,7 @@
 #include "workloads/workloads.hpp"
 
 #include <array>
+#include <cmath>
 
 #include "harness/units.hpp"
 #include "rows/rows.hpp"
@@ -50,6 +51,30 @@ void add_limited_mapping_rows(Rows& rows) {
   rows.push_back({"mapping-4GiB/memory", ceiling(1), memory, Unit::kBytes});
 }
 
+void add_kept_map_rows(Rows& rows) {
+  const auto runs = shared([] { return std::array{map_in_regions(kLimit), map_in_regions(0)}; });
+  const auto both = [=](Figure KeptMap::*part) {
+    Figures figures{runs()[0].*part, runs()[1].*part};
+    figures.back().contender = "without a limit";
+    return figures;
+  };
+  rows.push_back(
+      {"mapping-regions/lidar-median", ceiling(1.5), [=] { return both(&KeptMap::lidar_frame); }});
+  rows.push_back({"mapping-regions/lidar-p99", ceiling(1.5),
+                  [=] { return at_p99(both(&KeptMap::lidar_frame)); }});
+  const auto memory = [=]() -> Figures {
+    const std::array<KeptMap, 2> maps = runs();
+    const KeptMap& limited = maps.front();
+    Figure reserved{"peak reserved", limited.peak_reserved_bytes};
+    reserved.remark = "for " + std::to_string(limited.map_bytes / MiB) + " MiB of submaps, at " +
+                      std::to_string(std::lround(*limited.submap.value / 1000)) + " us each (" +
+                      std::to_string(std::lround(*maps.back().submap.value / 1000)) +
+                      " without a limit)";
+    return {reserved, {"limit", size_t{kLimit}}};
+  };
+  rows.push_back({"mapping-regions/memory", ceiling(1), memory, Unit::kBytes});
+}
+
 }  // namespace
 
 void add_workload_rows(Rows& rows) {
@@ -60,6 +85,7 @@ void add_workload_rows(Rows& rows) {
   const size_t first_mapping_row = rows.size();
   add_mapping_rows(rows);
   add_limited_mapping_rows(rows);
+  add_kept_map_rows(rows);
   for (size_t i = first_mapping_row; i < rows.size(); ++i) rows[i].slow = true;
 
   for (size_t points : kOpticsPoints) {

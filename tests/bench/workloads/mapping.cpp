@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "workloads/lidar.hpp"
+#include "workloads/region_mapper.hpp"
 #include "workloads/workloads.hpp"
 
 namespace bench {
@@ -15,6 +16,8 @@ using namespace std::chrono_literals;
 
 constexpr size_t kSubmaps = 2000;
 constexpr size_t kSubmapsPerTurn = 100;
+// The warm-up is one of the turns, and effort adds none: their number sets the size of the map.
+constexpr size_t kRounds = kSubmaps / kSubmapsPerTurn - 1;
 constexpr size_t kWholeMapBytes = 12 * GiB;  // 8.8 GiB are live; the rest is for the allocator.
 
 struct Submap {
@@ -126,12 +129,14 @@ class Reaper {
 };
 
 // One contender's whole program. Its threads run only during its turns.
+template <class AnyMapper>
 class Program {
  public:
-  Program(const MemoryApi& api, Atlas& atlas)
+  template <class... More>
+  explicit Program(const MemoryApi& api, More&... more)
       : api_(api),
         lidar_(api, [this](Frame frame) { reaper_.hand_over(std::move(frame)); }),
-        mapper_(api, atlas) {}
+        mapper_(api, more...) {}
 
   // Adds a turn's submaps, and returns the times of the lidar frames made meanwhile.
   Samples turn() {
@@ -166,13 +171,14 @@ class Program {
     return frames;
   }
 
+  AnyMapper& mapper() { return mapper_; }
   const Samples& submap_times() const { return submap_times_; }
 
  private:
   const MemoryApi& api_;
   Lidar lidar_;
   Reaper reaper_;
-  Mapper mapper_;
+  AnyMapper mapper_;
   Samples submap_times_;
 };
 
@@ -186,11 +192,9 @@ MappingFigures mapping(Rivals rivals, size_t limit_bytes) {
   const std::vector<MemoryApi> apis =
       limit_bytes == 0 ? all_apis(rivals) : all_apis(rivals, limit_of);
   need_device_memory(apis.size() * (limit_bytes == 0 ? kWholeMapBytes : limit_bytes));
-  std::deque<Program> programs;
+  std::deque<Program<Mapper>> programs;
   for (size_t i = 0; i < apis.size(); ++i) programs.emplace_back(apis[i], atlases[i]);
 
-  // The warm-up is one of the turns, and effort adds none: their number sets the size of the map.
-  constexpr size_t kRounds = kSubmaps / kSubmapsPerTurn - 1;
   MappingFigures figures;
   figures.lidar_frame = compare(apis, {kRounds, 0}, [&](size_t i) { return programs[i].turn(); });
   for (size_t i = 0; i < apis.size(); ++i) {
@@ -200,10 +204,25 @@ MappingFigures mapping(Rivals rivals, size_t limit_bytes) {
   return figures;
 }
 
+KeptMap map_in_regions(size_t limit_bytes) {
+  start_afresh();
+  need_device_memory(limit_bytes == 0 ? 2 * kWholeMapBytes : limit_bytes);
+  const Library& library = tested_library();
+  const MemoryApi api =
+      gpumem_api(library, make_gpumem_allocator(library, Calls::kPlain, {limit_bytes, {}}));
+  Program<RegionMapper> program(api);
+  const Figures frames =
+      compare({api}, {kRounds, 0}, [&](size_t /*contender*/) { return program.turn(); });
+  const size_t map_bytes = program.mapper().read_all();
+  verify_relays();
+  return {frames.front(), summarise(api, program.submap_times()), map_bytes,
+          device_stats().peak_reserved_bytes};
+}
+
 void map_alone(const MemoryApi& api, const std::function<bool()>& has_time) {
   need_device_memory(kWholeMapBytes);
   Atlas atlas;
-  Program program(api, atlas);
+  Program<Mapper> program(api, atlas);
   for (size_t submaps = 0; submaps < kSubmaps && has_time(); submaps += kSubmapsPerTurn) {
     program.turn();
     verify_relays();

@@ -24,7 +24,18 @@ struct MappingFigures {
 MappingFigures mapping(Rivals rivals, size_t limit_bytes);
 constexpr size_t kMappingStreams = 78;
 
-// The same program for one contender and untimed. It ends early once `has_time` returns false.
+struct KeptMap {
+  Figure lidar_frame;
+  Figure submap;
+  size_t map_bytes;
+  size_t peak_reserved_bytes;
+};
+
+// The same lidar, beside a mapper that keeps every submap in a region. Zero is no limit.
+KeptMap map_in_regions(size_t limit_bytes);
+
+// The program of mapping() for one contender and untimed. It ends early once `has_time` returns
+// false.
 void map_alone(const MemoryApi& api, const std::function<bool()>& has_time);
 
 // Physical optics on `points` points; the time of a call.

@@ -21,3 +21,4 @@ def test_the_losses_are_pytorchs_to_the_bit(reference, allocator):
         assert result["losses"] == expected["losses"], way
         assert expected["from_gpumem_mib"] == 0
         assert result["from_gpumem_mib"] > 100, way
+    assert results["graph"]["peak_reserved_mib"] <= 1.2 * reference["graph"]["peak_reserved_mib"]

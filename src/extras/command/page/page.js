@@ -47,11 +47,17 @@ function steadiestFirst(bands) {
   return bands.map((band, i) => [band, COLOURS[i]]).sort(([a], [b]) => motion(a) - motion(b));
 }
 
+// The series that only some programs have: the name of its peak, its name, and its words.
+const LINES = [['peak_evicted_bytes', 'evicted', 'regions off the device'],
+               ['peak_graph_bytes', 'in_graphs', 'freed, held by graphs']];
+const linesOf = pool => LINES.filter(([peak]) => pool[peak] > 0);
+
 function readout(pool, slice) {
   const {reserved, live} = pool.timeline;
   const rows = steadiestFirst(live).map(([band, colour]) => [[swatch(colour), band.label], band.bytes[slice]])
                    .filter(([, bytes]) => bytes > 0).reverse();
-  rows.push(['live', total(live.map(band => band.bytes[slice]))], ['reserved', reserved[slice]]);
+  rows.push(['live', total(live.map(band => band.bytes[slice]))], ['reserved', reserved[slice]],
+            ...linesOf(pool).map(([, series, words]) => [words, pool.timeline[series][slice]]));
   return table([`at ${time(start + duration * slice / reserved.length)}`, ''],
                rows.map(([name, bytes]) => [name, size(bytes)]));
 }
@@ -59,7 +65,7 @@ function readout(pool, slice) {
 function drawChart(box, pool) {
   const {reserved, live} = pool.timeline;
   const [left, right, top, bottom] = [68, box.clientWidth - 16, 20, box.clientHeight - 26];
-  const most = Math.max(pool.peak_reserved_bytes, pool.peak_live_bytes, 1);
+  const most = Math.max(pool.peak_reserved_bytes, pool.peak_live_bytes, pool.peak_evicted_bytes, 1);
   const x = share => left + share * (right - left);
   const y = bytes => bottom - bytes / most * (bottom - top);
   const area = values => `M${left},${bottom}` +
@@ -80,7 +86,9 @@ function drawChart(box, pool) {
       ticks(start, duration, Math.max((right - left) / 100, 2), 10).map(
           ns => svg('text', {x: x((ns - start) / duration), y: bottom + 18,
                              'text-anchor': 'middle'}, time(ns))),
-      svg('path', {class: 'reserved', d: area(reserved)}), bands.reverse(), upright(peak),
+      svg('path', {class: 'reserved', d: area(reserved)}), bands.reverse(),
+      linesOf(pool).map(([, series]) => svg('path', {class: series, d: area(pool.timeline[series])})),
+      upright(peak),
       svg('text', {x: peak, y: top - 8, 'text-anchor': 'middle'}, 'peak'));
 
   const cursor = svg('g', {});
@@ -118,6 +126,7 @@ function poolSection(pool) {
   const atEnd = summary.complete ? 'never freed' : 'live where the trace ends';
   const figures = [[size(pool.peak_live_bytes), 'peak live'],
                    [size(pool.peak_reserved_bytes), 'peak reserved'],
+                   ...linesOf(pool).map(([peak, , words]) => [size(pool[peak]), `peak ${words}`]),
                    [count(pool.allocations), 'allocations'],
                    [size(total(pool.at_end.map(row => row.bytes))), atEnd]];
   return html('section', {}, html('h2', {}, pool.name),
@@ -126,7 +135,9 @@ function poolSection(pool) {
       box,
       html('div', {class: 'legend'},
            pool.timeline.live.map((band, i) => html('span', {}, swatch(COLOURS[i]), band.label)),
-           html('span', {}, swatch('var(--cached);outline:1px solid var(--faint)'), 'reserved')),
+           html('span', {}, swatch('var(--cached);outline:1px solid var(--faint)'), 'reserved'),
+           linesOf(pool).map(([, series, words]) =>
+             html('span', {}, html('span', {class: `swatch ${series}`}), words))),
       html('div', {class: 'columns'},
            holders(`Held at the peak, at ${time(pool.peak_ns)}`, pool.at_peak, pool),
            holders(summary.complete ? 'Leaks: never freed' : 'Live where the trace ends',
@@ -146,6 +157,11 @@ document.querySelector('main').replaceChildren(
     ...sectionIfAny('Advice', summary.advice,
                     items => items.map(item => html('p', {class: 'advice'}, item))),
     ...summary.pools.map(poolSection),
+    ...sectionIfAny('Regions', summary.regions, groups =>
+      table(['Label', 'Regions', 'Acquires', 'Evictions', 'Copied out', 'Returns', 'Copied back'],
+            groups.map(group => [group.label, count(group.created), count(group.acquires),
+              ...[group.evictions, group.returns].flatMap(
+                  moves => [count(moves.count), size(moves.copied_bytes)])]))),
     ...sectionIfAny('Copies', summary.copies, groups => [
       table(['Direction', 'Size of each', 'Calls', 'Moved', 'Rate'], groups.map(group => [
         group.direction, group.size, count(group.calls), size(group.bytes),
