@@ -26,7 +26,7 @@ Submap build(const std::vector<float>& cloud, gpumem::stream_view stream) {
 
 // A real mapper would launch its kernels on `stream` here.
 bool matches(const Submap& submap, const std::vector<float>& cloud, gpumem::stream_view stream) {
-  const gpumem::lease lease(submap.region, stream, gpumem::access::read_only);
+  const gpumem::lease lease(submap.region, stream, gpumem::lease_access::read_only);
   return submap.points.to_vector(stream) == cloud;
 }
 

@@ -245,7 +245,7 @@ enum gpumem_kind {
 /** Bits of gpumem_request_t::flags. */
 enum gpumem_request_flag {
   GPUMEM_REQUEST_SYNC = 1,     /**< Ready for any stream, as from gpumem_malloc_sync(). */
-  GPUMEM_REQUEST_NO_WAIT = 2,  /**< Report out of memory rather than wait for pending frees. */
+  GPUMEM_REQUEST_NO_WAIT = 2,  /**< Fail rather than wait for pending frees or evict a region. */
   GPUMEM_REQUEST_SHAREABLE = 4 /**< A device block that gpumem_export() accepts. */
 };
 

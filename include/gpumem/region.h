@@ -48,8 +48,8 @@ gpumem_status_t gpumem_region_destroy(gpumem_region_t region);
  *  #GPUMEM_STREAM_PER_THREAD mean those streams of the region's device.
  *
  *  @retval GPUMEM_CONTENTS_LOST         It **is acquired**, but it discards and has been evicted.
- *                                       Acquires say so until it is released after one that may
- * write.
+ *                                       Acquires say so until one that may write is over, and the
+ *                                       region is released.
  *  @retval GPUMEM_ERROR_OUT_OF_MEMORY   It does not fit. It is not acquired, and has lost nothing.
  *  @retval GPUMEM_ERROR_NOT_CAPTURABLE  `stream` is capturing. */
 gpumem_status_t gpumem_region_acquire(gpumem_region_t region, gpumem_stream_t stream);
@@ -61,7 +61,8 @@ gpumem_status_t gpumem_region_acquire_read_only(gpumem_region_t region, gpumem_s
 
 /** Undoes one acquire, without waiting. After the last, the region may leave once this work is
  *  done: what was queued on each releasing stream by its release, gpumem's own copies and fills,
- *  and the uses given to gpumem_record_use().
+ *  and what was queued by then on a stream given to gpumem_free(), gpumem_record_use() or
+ *  gpumem_record_stream() for one of its blocks. A stream's later work needs an acquire.
  *
  *  @retval GPUMEM_ERROR_INVALID_STATE   It is not acquired.
  *  @retval GPUMEM_ERROR_NOT_CAPTURABLE  `stream` is capturing. The region stays acquired. */
@@ -74,7 +75,8 @@ gpumem_status_t gpumem_region_release(gpumem_region_t region, gpumem_stream_t st
 gpumem_status_t gpumem_region_evict(gpumem_region_t region);
 
 /** Starts bringing the region back, beside the work of all streams, and makes it the most recently
- *  used. It stays released, so it may leave again. */
+ *  used. It stays released, so it may leave again. It makes room as an allocation does, and so
+ *  may wait, evict others, call back and fail. */
 gpumem_status_t gpumem_region_prefetch(gpumem_region_t region);
 
 /** What gpumem_region_get_info() reports. Pages leave one by one, so a released region can be

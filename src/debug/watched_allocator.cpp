@@ -28,6 +28,10 @@ void tell_of_region(trace::Event allocation, gpumem_region_t region) {
   observe(allocation);
 }
 
+void record_use_of_region(const Heap& heap, const StreamRef& stream) {
+  if (RegionOwner* const region = heap.region()) region->record_use(stream);
+}
+
 uint32_t alignment_flags(size_t alignment) {
   return static_cast<uint32_t>(__builtin_ctzll(std::max(alignment, kUnit)))
          << trace::kAlignmentShift;
@@ -108,6 +112,8 @@ void WatchedAllocator::free_watched(Address address, Stream stream) {
   try {
     if (debugger_) {
       const StreamRef ref = directory_.resolve_stream(stream, *identity, &pool.context());
+      if (const Block* const block = directory_.table().starting_at(address))
+        record_use_of_region(Heap::of(*block), ref);
       withhold(address, {ref.query_or_mark()});
       return debugger_->tend(&ref);
     }
@@ -165,7 +171,7 @@ void WatchedAllocator::record_use(Address address, Stream handle) {
   const StreamRef stream = directory_.resolve_stream(handle);
   const BlockView block = directory_.block_around(address, &stream);
   if (!block.follows_asker) block.heap->add_fence(block, stream.mark());
-  if (RegionOwner* const region = block.heap->region()) region->record_use(stream);
+  record_use_of_region(*block.heap, stream);
   tell(Type::use, block, 0, stream);
 }
 
@@ -176,6 +182,7 @@ void WatchedAllocator::record_stream(Address address, Stream handle) {
   // gpumem may never meet this stream otherwise, and the blocks lent before await its proof.
   stream.is_idle();
   if (!block.follows_asker) block.heap->add_fence(block, {stream.timeline, Fence::kOpen});
+  record_use_of_region(*block.heap, stream);
   tell(Type::use, block, 0, stream);
 }
 

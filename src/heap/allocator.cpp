@@ -121,7 +121,7 @@ Address Allocator::allocate_cold(Allocation allocation) {
     stream.refuse_capture("allocating in a region");
     const RegionOwner::Visit visit(*region, stream, Access::write);
     if (region->handle() != asked.region) RegionTable::refuse(asked.region);
-    return region->allocate(request, shortage);
+    return region->allocate(request, shortage, stream);
   }
   return allocation.is_dedicated() ? allocate_dedicated(allocation, request, shortage)
                                    : allocate_in(heap, request, shortage);
@@ -204,6 +204,7 @@ void Allocator::free_cold(Block& block, Address address, Stream stream) {
     return;
   }
   const StreamRef ref = directory_.resolve_stream(stream, *identity, &pool.context());
+  if (RegionOwner* const region = heap.region()) region->record_use(ref);
   free_after(block, address, {last_work_on(ref, heap)});
   check_cache(pool);
   if (heap.wants_proof() && ref.timeline == heap.timeline()) seek_proof(heap, stream);

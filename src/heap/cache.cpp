@@ -41,7 +41,7 @@ void check_cache(Pool& pool) noexcept {
 }
 
 void tidy(Pool& pool, bool may_stall) {
-  if (Evictor* const regions = pool.evictor; regions && regions->release_destroyed())
+  if (Evictor* const regions = pool.evictor; regions && !regions->release_destroyed())
     is_tidy_due = true;
   const bool is_over = (may_stall || pool.source.is_mapped()) && may_be_over_limit(pool);
   if (!is_over && !pool.dedicated.may_have_unused()) return;

@@ -39,13 +39,13 @@ size_t Eviction::evict(size_t bytes, bool may_wait) {
   return evicted;
 }
 
-bool Eviction::run(bool may_wait, const std::function<bool()>& attempt) {
+bool Eviction::run(const std::function<bool()>& attempt) {
   for (size_t total = 0; has_candidates();) {
     const size_t least = excess(bytes_short(), cached_bytes());
     // The request's size was rounded up to a page, and it may do with less.
     if (least >= evictable_bytes() + kHugePage) return false;
     // Not all cached memory can serve, so the steps grow until that is made up for.
-    const size_t evicted = evict(std::max({least, total / 4, kHugePage}), may_wait);
+    const size_t evicted = evict(std::max({least, total / 4, kHugePage}), true);
     // Even with nothing evicted here, another thread may have done it.
     if (attempt()) return true;
     if (evicted == 0) return false;
@@ -54,9 +54,8 @@ bool Eviction::run(bool may_wait, const std::function<bool()>& attempt) {
   return false;
 }
 
-// Otherwise each region that comes back would take the idle memory of streams that need it again at
-// once, and they would have to evict in their turn. A little room to spare keeps them from that
-// too.
+// Otherwise each region that comes back would take the idle memory of streams that soon need it
+// again, and they would have to evict in their turn. A little room to spare lets them grow, too.
 void Eviction::spare_a_small_cache() {
   const size_t there_is = std::min(pool_.source.limit(), pool_.source.whole_bytes());
   const size_t spare = std::min(round_down(there_is / 128, 8 * MiB), 64 * MiB);

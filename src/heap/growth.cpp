@@ -21,8 +21,11 @@ size_t page_bytes_for(const Need& need, Heap& heap) {
 }
 
 // Chunks grow with their pool, and hold a whole number of the blocks that are being asked for.
-size_t chunk_bytes_for(const Need& need, size_t pool_bytes) {
-  const size_t step = need.zone == Zone::whole_chunk ? 0 : std::min(pool_bytes / 8, kLargestPage);
+size_t chunk_bytes_for(const Need& need, Pool& pool) {
+  // Pinning holds up every other thread's calls to the driver, for about 40 us a MiB.
+  const size_t largest = pool.kind() == GPUMEM_KIND_PINNED ? 16 * MiB : kLargestPage;
+  const size_t pool_bytes = pool.pager.space().mapped_bytes();
+  const size_t step = need.zone == Zone::whole_chunk ? 0 : std::min(pool_bytes / 8, largest);
   return round_up(std::max<size_t>(step / need.size, 1) * need.size, kHugePage);
 }
 
@@ -241,7 +244,7 @@ class Growth {
 
 Block* add_chunk(Heap& heap, const Need& need, size_t least) {
   Pager& pager = heap.pool().pager;
-  const size_t wanted = chunk_bytes_for(need, pager.space().mapped_bytes());
+  const size_t wanted = chunk_bytes_for(need, heap.pool());
   Block* const chunk = wanted > least ? pager.add_chunk(heap, need.zone, wanted) : nullptr;
   return chunk ? chunk : pager.add_chunk(heap, need.zone, least);
 }

@@ -294,6 +294,16 @@ void Heap::release_finished(size_t most) noexcept {
   }
 }
 
+void Heap::release_all_waiting() noexcept {
+  for (const Wait queue : {Wait::event, Wait::device}) {
+    while (Block* const block = waiting_.in(queue).front()) {
+      waiting_.remove(*block);
+      delete block->taken.fences;
+      merge(*block);
+    }
+  }
+}
+
 void Heap::flush() noexcept {
   if (classes_)
     classes_->flush([&](Block& block) {

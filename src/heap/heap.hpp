@@ -179,6 +179,8 @@ class alignas(kCacheLine) Heap {
   // Frees the waiting blocks whose fences have passed. It gives up after `most` of them, or far
   // fewer that still wait.
   void release_finished(size_t most) noexcept;
+  // For a heap whose streams are known to have no work on it. Those that a graph holds stay.
+  void release_all_waiting() noexcept;
   // Lets the blocks in the size classes merge.
   void flush() noexcept;
 

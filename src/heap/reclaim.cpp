@@ -5,7 +5,6 @@
 #include "driver/profiler.hpp"
 #include "heap/cache.hpp"
 #include "heap/collection.hpp"
-#include "heap/eviction.hpp"
 #include "heap/statistics.hpp"
 #include "trace/holdings.hpp"
 
@@ -62,8 +61,25 @@ void Reclaimer::release_everything(const Shortage& shortage) {
   release_idle(shortage.pool, SIZE_MAX, shortage.reach() == Wait::device);
 }
 
+// The ways that gpumem has by itself. Looking at every hole is slow where there are many, so that
+// is kept for the last tries.
+bool Reclaimer::try_own_ways(const Shortage& shortage, const Attempt& attempt, Eviction& eviction) {
+  const auto without_waits = [&] { return attempt({Effort::Scope::every_heap, Wait::none}); };
+  const auto with_waits = [&] { return attempt({Effort::Scope::every_heap, shortage.reach()}); };
+  if (shortage.stream) shortage.stream->seek_proof();
+  const bool may_find_more = release_elsewhere(shortage, Wait::none);
+
+  // A region waits for its own work alone, so it leaves before anything waits for other streams.
+  const bool may_evict = shortage.may_wait && eviction.has_candidates();
+  if (may_evict && (without_waits() || eviction.run(without_waits))) return true;
+  if (with_waits()) return true;
+  if (may_find_more && release_elsewhere(shortage, shortage.reach()) && with_waits()) return true;
+  // Regions may have been released during those waits.
+  return shortage.may_wait && eviction.run(with_waits);
+}
+
 void Reclaimer::run(const Shortage& shortage, const Attempt& attempt) {
-  // Callbacks that ask for retries and free nothing are given up on after this many.
+  // Callbacks that ask for retries and let go of nothing are given up on after this many.
   constexpr int kFruitlessRetries = 4;
   const ProfilerRange range("make room");
   const Kind kind = shortage.pool.kind();
@@ -71,27 +87,20 @@ void Reclaimer::run(const Shortage& shortage, const Attempt& attempt) {
   ++shortage.pool.heaps.shortages;
   const Cleanup at_the_end([&] { --shortage.pool.heaps.shortages; });
 
-  // Looking at every hole is slow where there are many, so it is kept for the last tries.
-  const auto quick = [&] { return attempt({Effort::Scope::every_heap, shortage.reach()}); };
-  const auto utmost = [&] { return attempt({Effort::Scope::every_hole, shortage.reach()}); };
-  const auto without_waiting = [&] { return attempt({Effort::Scope::every_heap, Wait::none}); };
   Eviction eviction(directory_, shortage.pool, shortage.bytes);
+  const auto held_bytes = [&] {
+    return excess(live_bytes(directory_, kind, device), eviction.evictable_bytes());
+  };
   for (int fruitless = 0; fruitless < kFruitlessRetries;) {
-    if (shortage.stream) shortage.stream->seek_proof();
-    const bool may_find_more = release_elsewhere(shortage, Wait::none);
-    // A region whose work is done leaves before anything waits for the application's streams.
-    if (eviction.has_candidates() && (without_waiting() || eviction.run(false, without_waiting)))
-      return;
-    if (quick()) return;
-    if (may_find_more && release_elsewhere(shortage, shortage.reach()) && quick()) return;
-    if (eviction.run(shortage.may_wait, quick)) return;
-    const size_t live = live_bytes(directory_, kind, device);
+    if (try_own_ways(shortage, attempt, eviction)) return;
+    const size_t held = held_bytes();
     if (!oom_callbacks_.ask(shortage.bytes, kind, device)) break;
-    fruitless = live_bytes(directory_, kind, device) < live ? 0 : fruitless + 1;
+    fruitless = held_bytes() < held ? 0 : fruitless + 1;
   }
-  if (utmost()) return;
+  const Effort utmost{Effort::Scope::every_hole, shortage.reach()};
+  if (attempt(utmost)) return;
   release_everything(shortage);
-  if (utmost()) return;
+  if (attempt(utmost)) return;
   release_idle(shortage.pool, SIZE_MAX, false);
   report(shortage, eviction.was_host_full());
 }
@@ -106,7 +115,7 @@ void Reclaimer::run_for_pages(const Shortage& shortage, const Attempt& attempt) 
 
 void Reclaimer::run_for_region(const Shortage& shortage, const Attempt& attempt) {
   if (!shortage.pool.source.could_ever_hold(shortage.bytes)) report(shortage);
-  Eviction(directory_, shortage.pool, shortage.bytes).spare_a_small_cache();
+  if (shortage.may_wait) Eviction(directory_, shortage.pool, shortage.bytes).spare_a_small_cache();
   run_for_pages(shortage, attempt);
 }
 

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "heap/directory.hpp"
+#include "heap/eviction.hpp"
 #include "heap/growth.hpp"
 #include "heap/oom_callbacks.hpp"
 
@@ -47,6 +48,7 @@ class Reclaimer {
   [[noreturn]] void report(const Shortage& shortage, bool is_host_full = false);
 
  private:
+  bool try_own_ways(const Shortage& shortage, const Attempt& attempt, Eviction& eviction);
   bool release_elsewhere(const Shortage& shortage, Wait reach);
   void release_everything(const Shortage& shortage);
 

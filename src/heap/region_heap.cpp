@@ -44,6 +44,11 @@ std::vector<Address> RegionHeap::live_blocks() {
   return blocks;
 }
 
+void RegionHeap::release_freed_blocks() {
+  const std::lock_guard lock(heap_);
+  heap_.release_all_waiting();
+}
+
 std::vector<RegionHeap::Page> RegionHeap::pages() {
   std::vector<Page> pages;
   pages.reserve(pages_.size());

@@ -37,6 +37,8 @@ class RegionHeap {
   std::vector<Address> live_blocks();
   // The fences of the freed blocks that a wait of at most `reach` would make reusable.
   FenceSet fences_in_reach(Wait reach);
+  // For a region that has no work: its freed blocks need not wait for their streams' other work.
+  void release_freed_blocks();
   size_t mapped_bytes() const { return mapped_bytes_; }
   size_t unmapped_bytes() const { return unmapped_bytes_; }
 

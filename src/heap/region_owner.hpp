@@ -25,10 +25,11 @@ class RegionOwner {
   virtual LabelId label() const = 0;
 
   // During a visit that may write.
-  virtual Address allocate(Request& request, const Shortage& shortage) = 0;
+  virtual Address allocate(Request& request, const Shortage& shortage,
+                           const TrackedStream& stream) = 0;
   // Some bytes were freed, and with them that many blocks. It calls no driver.
   virtual void on_free(size_t blocks) noexcept = 0;
-  // The region stays until the stream's work so far is done.
+  // If the region is acquired, it now stays until the stream's work so far is done.
   virtual void record_use(const TrackedStream& stream) = 0;
 
   // Keeps the region on the device during one call, whatever other threads release meanwhile.
@@ -74,7 +75,7 @@ class Evictor {
   // Evicts about `bytes` of released regions. With `may_wait`, it waits for their work rather than
   // evict nothing.
   virtual Result evict(size_t bytes, bool may_wait) = 0;
-  // Gives back the pages of destroyed regions. True if more will go once some events complete.
+  // Gives back the pages of destroyed regions. False if some must wait for their work.
   virtual bool release_destroyed() = 0;
   // Gives back those too, and pages with no block in them, after a wait of at most `reach`. False
   // if there are none, now or after any wait.

@@ -9,6 +9,7 @@
 #include <csignal>
 #include <fstream>
 #include <memory>
+#include <optional>
 
 namespace gpumem::internal {
 namespace {
@@ -29,6 +30,16 @@ unsigned within_quota(unsigned cpus, const std::string& group) {
   }
   if (quota <= 0 || period <= 0) return cpus;
   return static_cast<unsigned>(std::clamp<long>(quota / period, 1, cpus));
+}
+
+// The number that follows `name` in a file of named figures.
+std::optional<size_t> figure_in(const char* path, const char* name) {
+  std::ifstream file(path);
+  size_t figure = 0;
+  for (std::string word; file >> word;) {
+    if (word == name && file >> figure) return figure;
+  }
+  return std::nullopt;
 }
 
 struct Thread {
@@ -85,13 +96,14 @@ Address allocate_pages_to_pin(size_t bytes) noexcept {
   return pages;
 }
 
+// In a container, its limit less the memory that cannot be dropped may be the smaller figure.
 size_t host_available_bytes() {
-  std::ifstream figures("/proc/meminfo");
-  size_t kibibytes = 0;
-  for (std::string name; figures >> name;) {
-    if (name == "MemAvailable:" && figures >> kibibytes) return kibibytes * KiB;
-  }
-  return host_memory_bytes();
+  const size_t available =
+      figure_in("/proc/meminfo", "MemAvailable:").value_or(kAbsurdBytes / KiB) * KiB;
+  size_t limit = 0;
+  if (!(std::ifstream("/sys/fs/cgroup/memory.max") >> limit)) return available;
+  return std::min(available,
+                  excess(limit, figure_in("/sys/fs/cgroup/memory.stat", "anon").value_or(0)));
 }
 
 size_t host_memory_bytes() {

@@ -6,12 +6,20 @@ namespace gpumem::internal {
 
 using Action = trace::RegionAction;
 
-// Lets go of `mutex_` for as long as it lives, and keeps the region from being evicted or destroyed
-// meanwhile.
+namespace {
+
+// A prefetch that is short of room must not wait for another, which may be waiting for it.
+thread_local unsigned prefetches_on_this_thread = 0;
+
+}  // namespace
+
+// Lets go of `mutex_` for as long as it lives. Meanwhile the call is counted in `pins_` or
+// `prefetches_`, which keeps the region from being evicted or destroyed.
 class Region::Pin {
  public:
-  Pin(Region& region, std::unique_lock<std::mutex>& lock) : region_(region), lock_(lock) {
-    ++region.pins_;
+  Pin(Region& region, uint32_t& count, std::unique_lock<std::mutex>& lock)
+      : region_(region), count_(count), lock_(lock) {
+    ++count;
     region.requeue();
     lock.unlock();
   }
@@ -19,12 +27,13 @@ class Region::Pin {
   Pin& operator=(const Pin&) = delete;
   ~Pin() {
     lock_.lock();
-    --region_.pins_;
+    --count_;
     region_.requeue();
   }
 
  private:
   Region& region_;
+  uint32_t& count_;
   std::unique_lock<std::mutex>& lock_;
 };
 
@@ -47,7 +56,10 @@ void Region::require_handle(gpumem_region_t handle) const {
 
 void Region::requeue() noexcept {
   const bool may_leave = handle_ && acquires_ + pins_ == 0;
-  commons_.released.update(ticket_, rank_, may_leave ? contents_.heap().mapped_bytes() : 0);
+  const RegionHeap& pages = contents_.heap();
+  // What a prefetch is about to bring is worth waiting for, too.
+  const size_t bytes = pages.mapped_bytes() + (prefetches_ > 0 ? pages.unmapped_bytes() : 0);
+  commons_.released.update(ticket_, rank_, may_leave ? bytes : 0);
 }
 
 void Region::open(gpumem_region_t handle, const Options& options) {
@@ -65,11 +77,11 @@ bool Region::acquire(gpumem_region_t handle, const StreamRef& stream, Access acc
   std::unique_lock lock(mutex_);
   require_handle(handle);
   if (!is_whole_ || (access == Access::write && contents_.has_copies())) {
-    const Pin pin(*this, lock);
+    const Pin pin(*this, pins_, lock);
     bring_back(&stream, access);
   }
   arrival_.precede(stream);
-  work_.precede(stream);
+  released_work_.precede(stream);
   ++acquires_;
   is_writable_ |= access == Access::write;
   requeue();
@@ -82,7 +94,7 @@ void Region::release(gpumem_region_t handle, const StreamRef* stream) {
   require_handle(handle);
   if (acquires_ == 0)
     fail(GPUMEM_ERROR_INVALID_STATE, "the region is not acquired; was it released already?");
-  if (stream) work_.add(*stream);
+  if (stream) released_work_.add(*stream);
   // With other acquires left, this one may be a reader's, and the writer may not have refilled yet.
   if (--acquires_ == 0 && std::exchange(is_writable_, false)) is_discarded_ = false;
   rank_.second = commons_.released.next_time();
@@ -94,7 +106,9 @@ void Region::prefetch(gpumem_region_t handle) {
   std::unique_lock lock(mutex_);
   require_handle(handle);
   rank_.second = commons_.released.next_time();
-  const Pin pin(*this, lock);
+  const Pin pin(*this, prefetches_, lock);
+  ++prefetches_on_this_thread;
+  const Cleanup at_the_end([] { --prefetches_on_this_thread; });
   bring_back(nullptr, Access::read);
   tell(Action::prefetch, 0);
 }
@@ -106,7 +120,8 @@ void Region::bring_back(const StreamRef* stream, Access access) {
   // This also waits for an eviction that began before the pin.
   std::unique_lock moving(moving_);
   const uint64_t copied_before = contents_.figures().bytes_back;
-  if (pages.unmapped_bytes() > 0 && pages.mapped_bytes() == 0) contents_.remove_free(pages.pages());
+  // Nobody can have used a region that is partly away since it was last without work.
+  if (pages.unmapped_bytes() > 0) contents_.remove_free_unmapped();
   const size_t missing = pages.unmapped_bytes();
   const size_t whole = missing + pages.mapped_bytes();
   moving.unlock();
@@ -129,17 +144,18 @@ void Region::bring_back(const StreamRef* stream, Access access) {
 bool Region::bring_back_some(Effort effort) {
   const std::lock_guard moving(moving_);
   RegionHeap& heap = contents_.heap();
-  bool has_room = false;
+  const auto map_at_once = [&](Span page) {
+    const std::lock_guard growing(pool().growth_mutex);
+    return heap.map(page);
+  };
+  // Room is made for all the pages at the first. Other threads seldom take it before it is used.
+  bool has_made_room = false;
   for (const RegionHeap::Page& page : heap.pages()) {
     if (page.is_mapped) continue;
-    // Room is made for all of them at once. Other threads seldom take it before it is used.
-    std::unique_lock growing(pool().growth_mutex, std::defer_lock);
-    if (has_room) growing.lock();
-    const bool is_mapped = has_room && heap.map(page.span);
-    if (growing) growing.unlock();
-    has_room = is_mapped || make_room(pool(), heap.unmapped_bytes(), effort,
-                                      [&] { return heap.map(page.span); });
-    if (!has_room) return false;
+    const bool is_mapped =
+        (std::exchange(has_made_room, true) && map_at_once(page.span)) ||
+        make_room(pool(), heap.unmapped_bytes(), effort, [&] { return heap.map(page.span); });
+    if (!is_mapped) return false;
     contents_.restore(page.span, [&] {
       const std::lock_guard lock(mutex_);
       arrival_.add(commons_.link.back());
@@ -148,11 +164,13 @@ bool Region::bring_back_some(Effort effort) {
   return true;
 }
 
-Region::Eviction Region::try_to_evict(size_t bytes, size_t& evicted) {
+Region::Eviction Region::try_to_evict(gpumem_region_t handle, size_t bytes, size_t& evicted) {
   const std::unique_lock moving(moving_, std::try_to_lock);
-  if (!moving) return Eviction::busy;
   std::unique_lock lock(mutex_);
-  if (acquires_ + pins_ > 0) return Eviction::in_use;
+  if (handle) require_handle(handle);
+  if (acquires_ + pins_ > 0 || (prefetches_ > 0 && prefetches_on_this_thread > 0))
+    return Eviction::in_use;
+  if (!moving || prefetches_ > 0) return Eviction::busy;
   RegionHeap& heap = contents_.heap();
   const size_t before = heap.mapped_bytes();
   if (!handle_ || before == 0) return Eviction::done;
@@ -172,6 +190,7 @@ Region::Eviction Region::try_to_evict(size_t bytes, size_t& evicted) {
       tell(Action::left, 0, contents_.figures().bytes_to_host - copied_before,
            monotonic_ns() - start);
   });
+  heap.release_freed_blocks();
   std::vector<RegionHeap::Page> pages = contents_.remove_free(heap.pages());
   bytes = excess(bytes, before - heap.mapped_bytes());
   if (!discards)
@@ -185,8 +204,7 @@ Region::Eviction Region::try_to_evict(size_t bytes, size_t& evicted) {
 void Region::evict(gpumem_region_t handle) {
   size_t evicted = 0;
   for (Backoff backoff;; backoff.wait()) {
-    if (handle != handle_) RegionTable::refuse(handle);
-    const Eviction outcome = try_to_evict(SIZE_MAX, evicted);
+    const Eviction outcome = try_to_evict(handle, SIZE_MAX, evicted);
     if (outcome == Eviction::done) return tell(Action::evict, 0);
     if (outcome == Eviction::in_use)
       fail(GPUMEM_ERROR_INVALID_STATE, "the region is acquired; release it first");
@@ -221,6 +239,7 @@ std::vector<Address> Region::close(gpumem_region_t handle) {
   require_handle(handle);
   if (acquires_ + pins_ > 0)
     fail(GPUMEM_ERROR_INVALID_STATE, "the region is acquired; release it first");
+  if (prefetches_ > 0) fail(GPUMEM_ERROR_INVALID_STATE, "another call is prefetching the region");
   std::vector<Address> blocks;
   if (!(flags_ & GPUMEM_REGION_KEEP_ADDRESSES)) blocks = contents_.heap().live_blocks();
   tell(Action::destroy, 0);
@@ -255,6 +274,10 @@ bool Region::dismantle() {
 
 void Region::release_free_pages(Wait reach) {
   Cleanup try_again([&] { commons_.with_frees.add(with_frees_link_); });
+  std::unique_lock heap_lock(heap());
+  const bool may_have_a_page = heap().arena().bytes() - heap().counts().held_bytes >= kHugePage;
+  heap_lock.unlock();
+  if (!may_have_a_page) return try_again.dismiss();
   contents_.heap().fences_in_reach(reach).wait();
   if (reach != Wait::none) wait_for_work();
   const std::unique_lock moving(moving_, std::try_to_lock);
@@ -264,7 +287,7 @@ void Region::release_free_pages(Wait reach) {
   if (!is_finished()) return;
   if (handle_) contents_.remove_free(contents_.heap().pages());
   requeue();
-  const std::lock_guard heap_lock(heap());
+  heap_lock.lock();
   if (!handle_ || heap().waiting().bytes() == 0) try_again.dismiss();
 }
 
@@ -278,18 +301,21 @@ void Region::wait_for_work() {
   }
 }
 
-void Region::wait_for_arrival() {
-  for (Backoff backoff;; backoff.wait()) {
-    if (const std::lock_guard lock(mutex_); arrival_.poll()) return;
-  }
-}
-
-Address Region::allocate(Request& request, const Shortage& shortage) {
-  // A block for any stream cannot be ordered after a copy that is still writing to its place.
-  if (!shortage.stream) wait_for_arrival();
+Address Region::allocate(Request& request, const Shortage& shortage, const TrackedStream& stream) {
   const Timeline* const asker = shortage.stream ? shortage.stream->timeline.get() : nullptr;
   Address address = contents_.heap().reuse(request, asker);
   if (!address) address = grow(request, shortage);
+  Cleanup undo([&] { heap().free(*pool().heaps.table.starting_at(address), address, {}); });
+
+  // Released work may be using a block that had these bytes, since its owner need not record uses
+  // that a release covers. The visit has already ordered the stream after the pages' return.
+  std::unique_lock lock(mutex_);
+  released_work_.precede(stream);
+  const bool is_for_any_stream = !shortage.stream;
+  const bool must_wait = is_for_any_stream && !(released_work_.poll() && arrival_.poll());
+  lock.unlock();
+  if (must_wait) stream.wait();
+  undo.dismiss();
   ++commons_.live_blocks;
   ++commons_.allocations;
   return address;
@@ -306,7 +332,8 @@ Address Region::grow(Request& request, const Shortage& shortage) {
     if (shortage.stream) shortage.stream->seek_proof();
     {
       const std::lock_guard lock(mutex_);
-      work_.poll();
+      released_work_.poll();
+      recorded_work_.poll();
     }
     if (const Address address = pages.reuse(request, asker)) return address;
     // As in a pool, memory that no event will prove must not pile up.
@@ -340,7 +367,7 @@ void Region::on_free(size_t blocks) noexcept {
 void Region::record_use(const TrackedStream& stream) {
   const std::lock_guard lock(mutex_);
   // A graph is launched under an acquire of its own.
-  if (handle_ && stream.is_executing()) work_.add(stream);
+  if (acquires_ + pins_ > 0 && stream.is_executing()) recorded_work_.add(stream);
 }
 
 void Region::begin_visit(const TrackedStream& stream, Access access) {

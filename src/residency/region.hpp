@@ -25,7 +25,7 @@ class Region final : public RegionOwner {
   enum class Eviction : uint8_t {
     done,    // or there was nothing to do
     busy,    // its work is not finished, or another thread is moving its pages
-    in_use,  // it is acquired, or on its way back
+    in_use,  // it is acquired, or on its way back for an acquire
     no_room  // on the host
   };
 
@@ -48,8 +48,9 @@ class Region final : public RegionOwner {
 
   // ---- For its pool's evictor.
 
-  // Takes at least `bytes` off the device if it has them, and adds them to `evicted`.
-  Eviction try_to_evict(size_t bytes, size_t& evicted);
+  // Takes at least `bytes` off the device if it has them, and adds them to `evicted`. A null
+  // `handle` is for whichever region this is.
+  Eviction try_to_evict(gpumem_region_t handle, size_t bytes, size_t& evicted);
   // Gives back the pages that hold no block, after a wait of at most `reach`.
   void release_free_pages(Wait reach);
   // For one that is retired. False if it has to be called again once its work is done.
@@ -62,7 +63,8 @@ class Region final : public RegionOwner {
   Heap& heap() override { return contents_.heap().heap(); }
   gpumem_region_t handle() const override { return handle_; }
   LabelId label() const override { return label_; }
-  Address allocate(Request& request, const Shortage& shortage) override;
+  Address allocate(Request& request, const Shortage& shortage,
+                   const TrackedStream& stream) override;
   void on_free(size_t blocks) noexcept override;
   void record_use(const TrackedStream& stream) override;
 
@@ -73,14 +75,13 @@ class Region final : public RegionOwner {
   void end_visit() noexcept override;
   Address grow(Request& request, const Shortage& shortage);
   void wait_for_work();
-  void wait_for_arrival();
   void bring_back(const StreamRef* stream, Access access);
   bool bring_back_some(Effort effort);
 
   // The caller holds `mutex_`.
   void require_handle(gpumem_region_t handle) const;
   void requeue() noexcept;
-  bool is_finished() { return work_.poll() && arrival_.poll(); }
+  bool is_finished() { return released_work_.poll() && recorded_work_.poll() && arrival_.poll(); }
 
   void tell(trace::RegionAction action, uint64_t stream_id, uint64_t bytes = 0,
             uint64_t extra = 0) const noexcept;
@@ -95,14 +96,16 @@ class Region final : public RegionOwner {
   uint64_t flags_ = 0;
   EvictionQueue::Rank rank_{};
   uint32_t acquires_ = 0;
-  uint32_t pins_ = 0;  // calls under way that need it to stay
+  uint32_t pins_ = 0;        // acquires and visits that are under way
+  uint32_t prefetches_ = 0;  // under way
   // All its pages are on the device, or queued to be, and none is about to leave.
   bool is_whole_ = true;
   bool is_writable_ = false;  // by some acquire since it was last without any
   bool is_discarded_ = false;
   std::atomic<bool> is_retired_{false};
-  EventSet work_;
-  EventSet arrival_;  // of the pages that came back last
+  EventSet released_work_;
+  EventSet recorded_work_;  // copies and recorded uses, which no acquire waits for
+  EventSet arrival_;        // of the pages that came back last
 
   EvictionQueue::Ticket ticket_{*this};
   RegionList::Link with_frees_link_{*this};

@@ -16,6 +16,14 @@ std::vector<Page> RegionContents::remove_free(std::vector<Page> pages) {
   return pages;
 }
 
+void RegionContents::remove_free_unmapped() {
+  heap_.release_freed_blocks();
+  std::vector<Page> pages = heap_.pages();
+  pages.erase(std::remove_if(pages.begin(), pages.end(), std::mem_fn(&Page::is_mapped)),
+              pages.end());
+  remove_free(std::move(pages));
+}
+
 bool RegionContents::save_and_unmap(std::vector<Page> pages, size_t bytes, LabelId label) {
   const ProfilerRange range("evict a region");
   // All the host memory comes first, so that a lack of it changes nothing.

@@ -27,6 +27,8 @@ class RegionContents {
 
   // Gives up those of `pages` that hold no block, and returns the others.
   std::vector<RegionHeap::Page> remove_free(std::vector<RegionHeap::Page> pages);
+  // The same for the pages that are away, in a region that has no work but their return.
+  void remove_free_unmapped();
   // Takes the last of `pages` off the device, until they make `bytes`. False, with all of them
   // still there, if the host has no room.
   bool save_and_unmap(std::vector<RegionHeap::Page> pages, size_t bytes, LabelId label);

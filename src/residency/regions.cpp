@@ -23,7 +23,8 @@ Evictor::Result PoolRegions::evict(size_t bytes, bool may_wait) {
     while (result.bytes < bytes) {
       Region* const region = commons_.released.next(rank);
       if (!region || rank.first > busy_priority.value_or(INT32_MAX)) break;
-      const Region::Eviction outcome = region->try_to_evict(bytes - result.bytes, result.bytes);
+      const Region::Eviction outcome =
+          region->try_to_evict(nullptr, bytes - result.bytes, result.bytes);
       if (outcome == Region::Eviction::busy) busy_priority = rank.first;
       result.is_host_full |= outcome == Region::Eviction::no_room;
     }
@@ -36,12 +37,12 @@ bool PoolRegions::release_destroyed() {
   for (size_t left = commons_.destroyed.size(); left > 0; --left) {
     if (Region* const region = commons_.destroyed.take()) is_all_done &= region->dismantle();
   }
-  return !is_all_done;
+  return is_all_done;
 }
 
 bool PoolRegions::release_unused(Wait reach) {
   const bool has_some = commons_.destroyed.size() + commons_.with_frees.size() > 0;
-  for (Backoff backoff; release_destroyed() && reach != Wait::none;) backoff.wait();
+  for (Backoff backoff; !release_destroyed() && reach != Wait::none;) backoff.wait();
   for (size_t left = commons_.with_frees.size(); left > 0; --left) {
     if (Region* const region = commons_.with_frees.take()) region->release_free_pages(reach);
   }

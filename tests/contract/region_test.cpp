@@ -1,7 +1,9 @@
 // Regions leave the device in the right order, never under their work, and come back whole.
 #include <gpumem/debug.h>
 
+#include <atomic>
 #include <deque>
+#include <thread>
 
 #include "support/own_region.hpp"
 
@@ -105,8 +107,8 @@ CONTRACT_TEST("no region leaves for a request that cannot fit anyway", "[region]
 }
 
 CONTRACT_TEST("a region is never unmapped under its work", "[region][held]") {
-  enum Use { released, recorded, copied };
-  const Use use = GENERATE(released, recorded, copied);
+  enum Use { released, recorded, copied, freed };
+  const Use use = GENERATE(released, recorded, copied, freed);
   const bool is_on_request = GENERATE(false, true);
   const OwnRegion region;
   void* const block = region.fill(8 * MiB, Witness::kByte, stream);
@@ -117,9 +119,9 @@ CONTRACT_TEST("a region is never unmapped under its work", "[region][held]") {
   Witness witness(block, 8 * MiB, worker);
   if (use == recorded) ok(gpumem_record_use(block, worker));
   if (use == copied) ok(gpumem_d2h_async(copy, block, 8 * MiB, worker));
+  if (use == freed) ok(gpumem_free(block, worker));
   region.release(use == released ? worker : stream);
 
-  CHECK(try_allocate(8 * MiB, stream, GPUMEM_REQUEST_NO_WAIT) == GPUMEM_ERROR_OUT_OF_MEMORY);
   auto eviction = on_thread(
       [&] { return is_on_request ? gpumem_region_evict(region) : try_allocate(8 * MiB, stream); });
   CHECK(is_still_running(eviction));
@@ -146,6 +148,97 @@ CONTRACT_TEST("eviction waits for no unrelated stream", "[region][held]") {
   CHECK(busy.is_whole());
   CHECK(finished.holds(block, 2, 8 * MiB, stream));
   CHECK(stats().device_waits == waits);
+}
+
+CONTRACT_TEST("a wait for a region's work is not one for other regions'", "[region][held]") {
+  ok(gpumem_set_limit(0, 12 * MiB));
+  const OwnRegion bystander(1);
+  const OwnRegion victim;
+  void* const unused = bystander.fill(4 * MiB, 1, stream);
+  victim.fill(8 * MiB, 1, stream);
+  const OwnStream unrelated;
+  const OwnStream worker;
+  const Gate for_long(unrelated);
+  bystander.acquire(unrelated);
+  ok(gpumem_free_deferred(unused));
+  bystander.release(unrelated);
+  victim.acquire(worker);
+  Gate briefly(worker);
+  victim.release(worker);
+  auto request = on_thread([&] { return try_allocate(8 * MiB, stream); });
+  CHECK(is_still_running(request));
+  briefly.open();
+  CHECK(request.get() == GPUMEM_OK);
+  CHECK(bystander.info().device_bytes == 4 * MiB);
+}
+
+CONTRACT_TEST("a freed block's bytes are not rewritten under released work", "[region][held]") {
+  const uint64_t flags = GENERATE(as<uint64_t>{}, 0, GPUMEM_REQUEST_SYNC);
+  const OwnRegion region;
+  const OwnStream reader;
+  const OwnStream other;
+  void* const block = region.fill(4 * MiB, 0, stream);
+  region.acquire(stream);
+  region.acquire(reader);
+  Witness witness(block, 4 * MiB, reader);
+  region.release(reader);
+  ok(gpumem_free_deferred(block));
+  ok(gpumem_stream_synchronize(stream));
+  auto writer = on_thread([&] {
+    gpumem_request_t wanted = region.request(4 * MiB, stream);
+    wanted.flags = flags;
+    Stream const user = flags ? other : stream;
+    platform().write(allocate(wanted), 1, 4 * MiB, user);
+    platform().wait(user);
+  });
+  CHECK(is_still_running(writer));
+  CHECK(witness.found_it_intact());
+  writer.get();
+  region.release(stream);
+}
+
+CONTRACT_TEST("neither a shrink nor a request that may not wait evicts", "[region]") {
+  ok(gpumem_set_limit(0, 64 * MiB));
+  const OwnRegion region(0, GPUMEM_REGION_DISCARD);
+  region.fill(16 * MiB, 1, stream, KiB);
+  void* block = allocate(48 * MiB, stream);
+  CHECK(try_allocate(MiB, stream, GPUMEM_REQUEST_NO_WAIT) == GPUMEM_ERROR_OUT_OF_MEMORY);
+  ok(gpumem_realloc(&block, 4 * MiB, stream));
+  CHECK(region.is_whole());
+  ok(gpumem_free(block, stream));
+}
+
+CONTRACT_TEST("a callback may release as many regions as it takes", "[region]") {
+  ok(gpumem_set_limit(0, 12 * MiB));
+  const std::deque<OwnRegion> regions(6);
+  for (const OwnRegion& region : regions) {
+    region.acquire(stream);
+    region.allocate(2 * MiB, stream);
+  }
+  auto next = regions.begin();
+  const OnOutOfMemory callback(
+      [&] { return next != regions.end() && gpumem_region_release(*next++, stream) == GPUMEM_OK; });
+  ok(try_allocate(12 * MiB, stream));
+  CHECK(next == regions.end());
+}
+
+CONTRACT_TEST("a region that is being prefetched can still make room", "[region]") {
+  ok(gpumem_set_limit(0, 8 * MiB));
+  const OwnRegion region;
+  for (int page = 0; page < 3; ++page) region.fill(2 * MiB, 1, stream, KiB);
+  std::atomic<bool> is_over{false};
+  auto prefetcher = on_thread([&] {
+    for (; !is_over; std::this_thread::sleep_for(std::chrono::microseconds(500)))
+      gpumem_region_prefetch(region);
+  });
+  int refusals = 0;
+  for (int round = 0; round < 100; ++round) {
+    refusals += try_allocate(6 * MiB, stream) != GPUMEM_OK;
+    std::this_thread::sleep_for(std::chrono::microseconds(700));
+  }
+  is_over = true;
+  prefetcher.get();
+  CHECK(refusals == 0);
 }
 
 CONTRACT_TEST("an acquire is ordered after all earlier releases", "[region][held]") {
@@ -292,11 +385,17 @@ CONTRACT_TEST("a region gives back the pages of its freed blocks", "[region]") {
     ok(try_allocate(16 * MiB, other));
     region.release(stream);
   }
-  SECTION("and does not bring them back") {
+  SECTION("and does not copy them") {
+    ok(gpumem_free_deferred(gone));
     region.evict();
-    ok(gpumem_free(gone, stream));
+    CHECK(region.info().bytes_to_host == 4 * MiB);
+  }
+  SECTION("and needs no room to bring them back") {
+    ok(gpumem_set_limit(0, 20 * MiB));
+    const Block fixed(GENERATE(as<size_t>{}, 16, 20) * MiB, stream);
+    ok(gpumem_free_deferred(gone));
+    ok(gpumem_set_limit(0, info(fixed).block_bytes + 4 * MiB));
     CHECK(region.holds(kept, 1, 4 * MiB, stream));
-    CHECK(region.info().bytes_back == 4 * MiB);
   }
   CHECK(region.holds(kept, 1, 4 * MiB, stream));
   CHECK(region.info().device_bytes == 4 * MiB);

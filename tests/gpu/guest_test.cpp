@@ -131,3 +131,19 @@ CONTRACT_TEST("the legacy stream leaves a blocking stream's capture alone", "[gu
   CHECK(platform().end_capture(blocking) != nullptr);
   cuda_ok(cudaStreamDestroy(blocking));
 }
+
+CONTRACT_TEST("a capture leaves the application's cache window alone", "[graph]") {
+  const Block data(KiB, stream);
+  cudaStreamAttrValue value{};
+  value.accessPolicyWindow = {data, KiB, 0.5F, cudaAccessPropertyNormal, cudaAccessPropertyNormal};
+  REQUIRE(cudaStreamSetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &value) ==
+          cudaSuccess);
+  const auto graph = capture(stream, [&] {
+    for (int i = 0; i < 2; ++i) ok(gpumem_free(allocate(2 * MiB, stream), stream));
+  });
+  CHECK(stats().graph_bytes == 4 * MiB);
+  REQUIRE(cudaStreamGetAttribute(stream, cudaStreamAttributeAccessPolicyWindow, &value) ==
+          cudaSuccess);
+  CHECK(value.accessPolicyWindow.base_ptr == static_cast<void*>(data));
+  CHECK(value.accessPolicyWindow.hitRatio == 0.5F);
+}

@@ -122,7 +122,7 @@ void regions() {
     points.emplace_back(4 * MiB, gpumem::lease(submaps.emplace_back(options), stream));
     stream.synchronize();
   }
-  const gpumem::lease lease(submaps.front(), stream, gpumem::access::read_only);
+  const gpumem::lease lease(submaps.front(), stream, gpumem::lease_access::read_only);
 }
 
 // A trace must not take the place of the closed output.

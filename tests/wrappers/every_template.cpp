@@ -58,6 +58,12 @@ void use_everything(std::vector<element>& host, element* device) {
   list.push_back(host[0]);
   list.shrink_to_fit();
 
+  const gpumem::region region;
+  const gpumem::lease lease(region, stream);
+  gpumem::buffer(host, lease).resize(gpumem::byte_buffer(host, lease).size_bytes());
+  gpumem::vector<element>(lease).append(host);
+  gpumem::make_unique_array<element>(2, lease).reset(
+      gpumem::make_unique_object<element>(lease).release());
   gpumem::byte_buffer bytes(host);
   bytes.upload_value(bytes.download_value<element>());
   bytes.upload(bytes.to_vector<element>());

@@ -37,7 +37,7 @@ TEST_CASE("every owner that is made with a lease lives in its region") {
   CHECK(region.info().device_bytes == 0);
   CHECK(status_of([&] { (void)listed.to_vector(); }) == GPUMEM_ERROR_INVALID_STATE);
   CHECK(status_of([&] { gpumem::buffer<int>(1, lease); }) == GPUMEM_ERROR_INVALID_STATE);
-  const gpumem::lease again(region, stream, gpumem::access::read_only);
+  const gpumem::lease again(region, stream, gpumem::lease_access::read_only);
   CHECK(deduced.to_vector() == counting(1000));
   CHECK(listed.to_vector() == ints{1, 2, 3});
   CHECK(bytes.to_vector<int>() == counting(10));

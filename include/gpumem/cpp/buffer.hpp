@@ -73,10 +73,9 @@ class buffer : public elements<T, Kind> {
   /** Frees the block without waiting. */
   ~buffer() { deleter{}(this->data_); }
 
-  /** A second buffer with the same contents, made with `on` or else with this one's stream, and
-   *  in no region. In
-   *  device memory the copy is queued on that stream; otherwise it is complete on return. As for
-   *  any copy, order a second stream after the work that wrote this buffer. */
+  /** A second buffer with the same contents, made with `on` or else with this one's stream. It is
+   *  in no region. In device memory the copy is queued on that stream; otherwise it is complete on
+   *  return. As for any copy, order a second stream after the work that wrote this buffer. */
   [[nodiscard]] buffer clone(stream_view on = {}) const {
     auto work = this->choose_stream(on);
     buffer twin =

@@ -71,7 +71,7 @@ class region {
 };
 
 /** What a gpumem::lease allows. */
-enum class access {
+enum class lease_access {
   read_write, /**< Anything. */
   read_only   /**< No allocation and no write, so that the next eviction copies nothing. */
 };
@@ -86,9 +86,10 @@ enum class access {
 class lease {
  public:
   /** Acquires `of` on `on`, as gpumem_region_acquire() does. `nullptr` is the legacy stream. */
-  [[nodiscard]] lease(const region& of, stream_view on, access allowed = access::read_write)
+  [[nodiscard]] lease(const region& of, stream_view on,
+                      lease_access allowed = lease_access::read_write)
       : stream_(on.given() ? on : stream_view(nullptr)), alive_(on.ticket_, on.get()) {
-    const gpumem_status_t status = allowed == access::read_only
+    const gpumem_status_t status = allowed == lease_access::read_only
                                        ? api().gpumem_region_acquire_read_only(of.get(), on)
                                        : api().gpumem_region_acquire(of.get(), on);
     contents_lost_ = status == GPUMEM_CONTENTS_LOST;

@@ -162,6 +162,27 @@ Figures captured_chain() {
   return {{"peak reserved", device_stats().peak_reserved_bytes}, {"target", 256 * MiB}};
 }
 
+// Each capture allocates and frees 4 KiB, and its graph stays.
+Figures among_live_graphs() {
+  constexpr size_t kGraphs = 16'000;
+  constexpr size_t kSamples = 200;
+  start_afresh();
+  const Stream stream;
+  std::vector<std::unique_ptr<CUgraph_st, decltype(&cudaGraphDestroy)>> graphs;
+  std::vector<double> times;
+  while (graphs.size() < kGraphs) {
+    void* ptr = nullptr;
+    cudaGraph_t graph = nullptr;
+    check(cudaStreamBeginCapture(stream, cudaStreamCaptureModeGlobal));
+    times.push_back(time_ns([&] { check(gpumem_malloc(&ptr, 4 * KiB, stream)); }));
+    check(gpumem_free(ptr, stream));
+    check(cudaStreamEndCapture(stream, &graph));
+    graphs.emplace_back(graph, cudaGraphDestroy);
+  }
+  return {{"gpumem", median({times.end() - kSamples, times.end()})},
+          {"among the first 200", median({times.begin(), times.begin() + kSamples})}};
+}
+
 }  // namespace
 
 void add_region_rows(Rows& rows) {
@@ -182,6 +203,7 @@ void add_region_rows(Rows& rows) {
   rows.push_back({"region/managed/faults", speed_up(3, {kFaults}), back});
   rows.push_back({"region/managed/prefetch", speed_up(0.9, {kPrefetched}), back});
   rows.push_back({"region/acquire-release", ceiling(1), acquire_and_release});
+  rows.push_back({"graph/among-16000", ceiling(2), among_live_graphs});
   rows.push_back({"graph/chain", ceiling(1), captured_chain, Unit::kBytes});
 }
 
