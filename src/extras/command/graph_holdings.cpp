@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "gpumem/gpumem.h"
+
 namespace gpumem::command {
 
 void GraphHoldings::on_allocation(const Event& event) {

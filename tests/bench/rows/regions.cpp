@@ -1,4 +1,6 @@
 // Regions on their way to the host and back, and the memory of a captured graph.
+#include <gpumem/residency.h>
+
 #include "harness/timing.hpp"
 #include "rows/rows.hpp"
 #include "support/region.hpp"
