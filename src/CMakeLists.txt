@@ -14,6 +14,7 @@ gpumem_objects(gpumem_core
   api/boundary.cpp
   api/copies.cu
   api/debugging.cu
+  api/files.cu
   api/inspection.cu
   api/library.cu
   api/regions.cu
@@ -69,6 +70,7 @@ gpumem_objects(gpumem_core
   heap/streams.cpp
   heap/survey.cpp
   heap/validate.cpp
+  os/file.cpp
   os/linux.cpp
   os/thread_pool.cpp
   pages/address_space.cpp
@@ -92,6 +94,9 @@ gpumem_objects(gpumem_core
   trace/tracer.cpp
   transfer/batch.cpp
   transfer/box_cargo.cpp
+  transfer/file_cargo.cpp
+  transfer/files.cpp
+  transfer/large_downloads.cpp
   transfer/operation.cpp
   transfer/piece_cargo.cpp
   transfer/pipeline.cpp
@@ -114,7 +119,7 @@ add_library(gpumem SHARED)
 add_library(gpumem::gpumem ALIAS gpumem)
 target_include_directories(gpumem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(gpumem PRIVATE $<BUILD_INTERFACE:gpumem_core> $<BUILD_INTERFACE:gpumem_kernels>
-                                     CUDA::cudart_static Threads::Threads)
+                                     CUDA::cudart_static Threads::Threads ${CMAKE_DL_LIBS})
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 # nodelete: worker threads and blocks outlive the plugin that happened to load the library.
 target_link_options(gpumem PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)

@@ -11,6 +11,7 @@ add_library(contract_suite OBJECT
   contract/batch_test.cpp
   contract/bound_test.cpp
   contract/copy_test.cpp
+  contract/file_test.cpp
   contract/graph_memory_test.cpp
   contract/graph_test.cpp
   contract/kinds_test.cpp
@@ -31,7 +32,7 @@ add_library(contract_suite OBJECT
   support/oracle.cpp
   support/processes.cpp)
 gpumem_unity(contract_suite heap.cpp "^contract/(allocation|bound|graph|pressure|reuse|shortage)")
-gpumem_unity(contract_suite copies.cpp "^contract/(batch|copy|kinds|pitched|random|streams)")
+gpumem_unity(contract_suite copies.cpp "^contract/(batch|copy|file|kinds|pitched|random|streams)")
 gpumem_unity(contract_suite regions.cpp "^contract/region")
 gpumem_unity(contract_suite others.cpp "^(inspect|process|support)/")
 target_include_directories(contract_suite PUBLIC . ${PROJECT_SOURCE_DIR}/include)

@@ -4,6 +4,7 @@
 #define GPUMEM_API_H
 
 #include "debug.h"
+#include "file.h"
 #include "gpumem.h"
 #include "inspect.h"
 #include "limit.h"
@@ -94,7 +95,10 @@
   X(gpumem_region_release)           \
   X(gpumem_region_evict)             \
   X(gpumem_region_prefetch)          \
-  X(gpumem_region_get_info)
+  X(gpumem_region_get_info)          \
+  X(gpumem_read_file)                \
+  X(gpumem_write_file)               \
+  X(gpumem_read_file_ranges)
 
 /** @cond */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared. */

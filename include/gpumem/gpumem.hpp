@@ -14,6 +14,7 @@
 #include "cpp/copy.hpp"
 #include "cpp/device.hpp"
 #include "cpp/event.hpp"
+#include "cpp/file.hpp"
 #include "cpp/label.hpp"
 #include "cpp/mirror.hpp"
 #include "cpp/pointer.hpp"

@@ -46,6 +46,7 @@ typedef struct gpumem_stats_t {
   size_t graph_bytes;         /**< Of the pending: freed, but held until some graph is destroyed. */
   size_t region_bytes;        /**< Of the live: regions' pages on the device, each as a whole. */
   size_t evicted_bytes;       /**< Regions' pages that are off the device, and so not reserved. */
+  uint64_t copy_workers;      /**< Threads that may help with the process's staged copies. */
 } gpumem_stats_t;
 
 /** Reads the figures. Never waits for the device, and creates no context on it. */

@@ -45,6 +45,7 @@ gpumem_status_t gpumem_get_stats(gpumem_stats_t* out_stats, gpumem_kind_t kind, 
       const int ordinal = ordinal_of(device);
       gpumem_stats_t stats = read_stats(runtime().directory, kind, ordinal);
       stats.staging_bytes = runtime().transfers.staging_bytes(ordinal);
+      stats.copy_workers = runtime().threads.most_workers();
       return stats;
     });
   });

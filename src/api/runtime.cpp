@@ -44,18 +44,20 @@ void after_fork_in_child() {
   pthread_atfork(before_fork, after_fork, after_fork_in_child);
 }
 
-unsigned copy_workers(const Settings& settings) {
+unsigned copy_workers(const Settings& settings, const CpuSet& cpus) {
+  const auto wanted = settings.get<unsigned>(Setting::copy_threads);
   // The caller copies too.
-  return std::min(settings.get<unsigned>(Setting::copy_threads), usable_cpus() - 1);
+  return settings.is_chosen(Setting::copy_threads) ? wanted
+                                                   : std::min(wanted, usable_cpus(cpus) - 1);
 }
 
 }  // namespace
 
 std::atomic<Runtime*> running{nullptr};
 
-Runtime::Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings)
+Runtime::Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings, const CpuSet& cpus)
     : driver(std::move(its_driver)),
-      threads(copy_workers(settings)),
+      threads(copy_workers(settings, cpus), cpus),
       directory(*driver, settings, threads),
       allocator(directory),
       streams(directory),
@@ -66,6 +68,8 @@ Runtime::Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings)
 Runtime& start_runtime() { return start_runtime(nullptr); }
 
 Runtime& start_runtime(std::unique_ptr<Driver> driver) {
+  // It asks the dynamic linker, whose lock a library's constructor may hold while it calls gpumem.
+  const CpuSet cpus = process_cpus();
   const std::lock_guard lock(control);
   refuse_if_forked();
   if (!running) {
@@ -73,7 +77,7 @@ Runtime& start_runtime(std::unique_ptr<Driver> driver) {
     const Cleanup done([] { is_starting = false; });
     settings().read_environment(environ);
     auto* const started =
-        new Runtime(driver ? std::move(driver) : open_driver(settings()), settings());
+        new Runtime(driver ? std::move(driver) : open_driver(settings()), settings(), cpus);
     settings().freeze();
     start_watching(*started, settings());
     running = started;

@@ -11,7 +11,7 @@
 namespace gpumem::internal {
 
 struct Runtime {
-  Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings);
+  Runtime(std::unique_ptr<Driver> its_driver, const Settings& settings, const CpuSet& cpus);
 
   const std::unique_ptr<Driver> driver;
   ThreadPool threads;

@@ -36,6 +36,7 @@ constexpr Definition kDefinitions[] = {
     {"debug_quarantine", "256MiB", Form::size, false, {}, 0, 1024 * GiB},
     {"trace", "none", Form::path, false},
     {"graph_reuse", "on", Form::toggle, false},
+    {"copy_spin_us", "0", Form::number, false, {}, 0, 10'000'000},
 };
 static_assert(std::size(kDefinitions) == static_cast<size_t>(Setting::count));
 
@@ -171,13 +172,13 @@ void Settings::set(std::string_view name, const char* value) {
   if (setting.form == Form::path) trace_path_ = parse_path(value);
   words_[index] = word;
   set_by_call_[index] = true;
-  if (index == kSourceIndex) is_source_chosen_ = value != nullptr;
+  is_chosen_[index] = value != nullptr;
   follow_debug_mode();
 }
 
 // Only in segments from cudaMalloc can compute-sanitizer be told about blocks.
 void Settings::follow_debug_mode() {
-  if (is_source_chosen_ || frozen_) return;
+  if (is_chosen_[kSourceIndex] || frozen_) return;
   words_[kSourceIndex] = static_cast<uint64_t>(
       get<bool>(Setting::debug) ? SegmentSource::cuda_malloc : SegmentSource::mapped);
 }
@@ -218,7 +219,7 @@ void Settings::read_environment(const char* const* environment) {
     if (set_by_call_[index]) continue;
     words_[index] = parse(kDefinitions[index], name, value);
     if (kDefinitions[index].form == Form::path) trace_path_ = parse_path(*environment + equals + 1);
-    if (index == kSourceIndex) is_source_chosen_ = true;
+    is_chosen_[index] = true;
   }
   follow_debug_mode();
 }

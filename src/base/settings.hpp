@@ -24,6 +24,7 @@ enum class Setting : uint8_t {
   debug_quarantine,
   trace,
   graph_reuse,
+  copy_spin_us,
   count
 };
 
@@ -39,6 +40,9 @@ class Settings {
   T get(Setting setting) const {
     return static_cast<T>(words_[static_cast<size_t>(setting)].load(std::memory_order_relaxed));
   }
+
+  // Whether a call or a variable has given it, rather than left it at its default.
+  bool is_chosen(Setting setting) const { return is_chosen_[static_cast<size_t>(setting)]; }
 
   void set(std::string_view name, const char* value);
   std::string text_of(std::string_view name) const;
@@ -64,7 +68,7 @@ class Settings {
 
   std::atomic<uint64_t> words_[kCount];
   bool set_by_call_[kCount] = {};
-  bool is_source_chosen_ = false;
+  bool is_chosen_[kCount] = {};
   std::string trace_path_;
   bool frozen_ = false;
 };

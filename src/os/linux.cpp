@@ -1,5 +1,6 @@
 #include "os/os.hpp"
 
+#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <sys/mman.h>
@@ -10,14 +11,40 @@
 #include <fstream>
 #include <memory>
 #include <optional>
+#include <vector>
 
 namespace gpumem::internal {
 namespace {
 
 constexpr int kAnonymous = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
 
-bool process_affinity(cpu_set_t& cpus) {
-  return sched_getaffinity(getpid(), sizeof cpus, &cpus) == 0;
+// Only if GNU OpenMP is loaded already. It has places only when it pins threads.
+void add_openmp_places(CpuSet& cpus) {
+  void* const library = dlopen("libgomp.so.1", RTLD_LAZY | RTLD_NOLOAD);
+  if (!library) return;
+  const Cleanup let_go([&] { dlclose(library); });
+  const auto count_places = reinterpret_cast<int (*)()>(dlsym(library, "omp_get_num_places"));
+  const auto list_cpus =
+      reinterpret_cast<void (*)(int, int*)>(dlsym(library, "omp_get_place_proc_ids"));
+  const auto count_cpus = reinterpret_cast<int (*)(int)>(dlsym(library, "omp_get_place_num_procs"));
+  if (!count_places || !list_cpus || !count_cpus) return;
+  for (int place = 0; place < count_places(); ++place) {
+    std::vector<int> ids(static_cast<size_t>(count_cpus(place)));
+    list_cpus(place, ids.data());
+    for (const int id : ids) {
+      if (static_cast<size_t>(id) < cpus.size()) cpus.set(static_cast<size_t>(id));
+    }
+  }
+}
+
+CpuSet main_threads_cpus() noexcept {
+  cpu_set_t mask;
+  CpuSet cpus;
+  const bool is_known = sched_getaffinity(getpid(), sizeof mask, &mask) == 0;
+  const auto online = static_cast<size_t>(sysconf(_SC_NPROCESSORS_ONLN));
+  for (size_t cpu = 0; cpu < cpus.size(); ++cpu)
+    cpus[cpu] = is_known ? CPU_ISSET(cpu, &mask) : cpu < online;
+  return cpus;
 }
 
 // A quota in whole CPUs, or `cpus` if that is less or the files hold none ("max", -1, absent).
@@ -45,6 +72,7 @@ std::optional<size_t> figure_in(const char* path, const char* name) {
 struct Thread {
   const char* name;
   std::function<void()> body;
+  CpuSet cpus;
 };
 
 void* run_thread(void* argument) {
@@ -52,7 +80,12 @@ void* run_thread(void* argument) {
   pthread_setname_np(pthread_self(), thread->name);
   const sched_param ordinary{};
   pthread_setschedparam(pthread_self(), SCHED_OTHER, &ordinary);
-  if (cpu_set_t cpus; process_affinity(cpus)) sched_setaffinity(0, sizeof cpus, &cpus);
+  cpu_set_t mask;
+  CPU_ZERO(&mask);
+  for (size_t cpu = 0; cpu < thread->cpus.size(); ++cpu) {
+    if (thread->cpus[cpu]) CPU_SET(cpu, &mask);
+  }
+  sched_setaffinity(0, sizeof mask, &mask);
   thread->body();
   return nullptr;
 }
@@ -110,10 +143,14 @@ size_t host_memory_bytes() {
   return static_cast<size_t>(sysconf(_SC_PHYS_PAGES)) * static_cast<size_t>(sysconf(_SC_PAGESIZE));
 }
 
-unsigned usable_cpus(const std::string& filesystem_root) {
-  cpu_set_t allowed;
-  auto cpus = static_cast<unsigned>(process_affinity(allowed) ? CPU_COUNT(&allowed)
-                                                              : sysconf(_SC_NPROCESSORS_ONLN));
+CpuSet process_cpus() {
+  CpuSet cpus = main_threads_cpus();
+  add_openmp_places(cpus);
+  return cpus;
+}
+
+unsigned usable_cpus(const CpuSet& allowed, const std::string& filesystem_root) {
+  auto cpus = static_cast<unsigned>(allowed.count());
   // Each line is "id:controllers:path". A quota on any ancestor of the path binds too.
   std::ifstream groups(filesystem_root + "/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {
@@ -130,8 +167,9 @@ unsigned usable_cpus(const std::string& filesystem_root) {
   return cpus;
 }
 
-bool start_thread(const char* name, std::function<void()> body) noexcept {
-  auto* const thread = new (std::nothrow) Thread{name, std::move(body)};
+bool start_thread(const char* name, std::function<void()> body, const CpuSet* cpus) noexcept {
+  auto* const thread =
+      new (std::nothrow) Thread{name, std::move(body), cpus ? *cpus : main_threads_cpus()};
   if (!thread) return false;
   sigset_t blocked;
   sigset_t before;

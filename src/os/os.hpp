@@ -1,6 +1,7 @@
 // What gpumem needs from Linux: pages, threads, and how much of the machine is ours.
 #pragma once
 
+#include <bitset>
 #include <functional>
 #include <string>
 
@@ -24,11 +25,17 @@ size_t host_memory_bytes();
 // How much of that the system could still give without swapping.
 size_t host_available_bytes();
 
-// How many CPUs the process may keep busy, by its affinity and its control groups' quotas.
-unsigned usable_cpus(const std::string& filesystem_root = "");
+using CpuSet = std::bitset<1024>;
+// The CPUs that the process may run on. OpenMP pins the main thread to one of them as it loads, so
+// its list of places counts too.
+CpuSet process_cpus();
+// How many of them it may keep busy, by its control groups' quotas.
+unsigned usable_cpus(const CpuSet& allowed, const std::string& filesystem_root = "");
 
 // Runs `body` on a detached thread that takes none of the application's signals, and inherits
-// neither its creator's priority nor its pinning. False if no thread is to be had.
-bool start_thread(const char* name, std::function<void()> body) noexcept;
+// neither its creator's priority nor its pinning. False if no thread is to be had. Without `cpus`
+// it may run on those of the process.
+bool start_thread(const char* name, std::function<void()> body,
+                  const CpuSet* cpus = nullptr) noexcept;
 
 }  // namespace gpumem::internal

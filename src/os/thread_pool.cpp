@@ -63,20 +63,36 @@ void ThreadPool::wake_one() noexcept {
   lock.unlock();
   if (has_sleeper) {
     wake_up_.notify_one();
-  } else if (!start_thread("gpumem-copy", [this] { work(); })) {
+  } else if (!start_thread(
+                 "gpumem-copy", [this] { work(); }, &cpus_)) {
     --awake_;
   }
 }
 
-void ThreadPool::work() noexcept {
+void ThreadPool::help_until_idle() noexcept {
   using Clock = std::chrono::steady_clock;
+  // A job may have no piece for a while: it is not on offer yet, or its stream is busy. Its owner
+  // wakes the workers again when it has.
+  constexpr std::chrono::microseconds kPatience{200};
+  auto last_piece = Clock::now();
+  for (bool has_seen_a_job = false;; relax_cpu()) {
+    const Found found = visit_seats();
+    if (found == Found::pieces) last_piece = Clock::now();
+    has_seen_a_job |= found != Found::no_job;
+    const std::chrono::microseconds linger = linger_.load(std::memory_order_relaxed);
+    const bool is_over = found == Found::no_job && has_seen_a_job;
+    // The end of a job follows its last piece by as long as the link takes, which is no idle time.
+    if (Clock::now() - last_piece > (is_over && linger.count() == 0 ? linger : linger + kPatience))
+      return;
+  }
+}
+
+void ThreadPool::work() noexcept {
   for (;;) {
     // Workers wake each other, so that the caller can get on with its copy.
     wake_one();
     wake_one();
-    for (auto last_piece = Clock::now(); Clock::now() - last_piece < kLinger; relax_cpu()) {
-      if (visit_seats()) last_piece = Clock::now();
-    }
+    help_until_idle();
     std::unique_lock lock(mutex_);
     --awake_;
     ++asleep_;
@@ -86,15 +102,16 @@ void ThreadPool::work() noexcept {
   }
 }
 
-bool ThreadPool::visit_seats() noexcept {
-  bool helped = false;
+ThreadPool::Found ThreadPool::visit_seats() noexcept {
+  Found found = Found::no_job;
   for (Seat& seat : seats_) {
     if (!seat.job.load(std::memory_order_relaxed)) continue;
+    found = std::max(found, Found::no_piece);
     ++seat.visitors;
-    for (Job* job = nullptr; (job = seat.job) && job->help();) helped = true;
+    for (Job* job = nullptr; (job = seat.job) && job->help();) found = Found::pieces;
     --seat.visitors;
   }
-  return helped;
+  return found;
 }
 
 void ThreadPool::touch_pages(Address pages, size_t bytes) noexcept {

@@ -6,7 +6,7 @@
 #include <condition_variable>
 #include <mutex>
 
-#include "base/bytes.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 
@@ -29,10 +29,9 @@ class ThreadPool {
   };
 
  public:
-  // Longer than the gap between copies that run back to back, since waking takes about 70 us.
-  static constexpr std::chrono::microseconds kLinger{300};
-
-  explicit ThreadPool(unsigned most_workers) : most_workers_(most_workers) {}
+  // Its threads run on `cpus`, wherever the application's own are pinned later.
+  ThreadPool(unsigned most_workers, const CpuSet& cpus)
+      : most_workers_(most_workers), cpus_(cpus) {}
 
   // Offers a job to the workers for as long as this object lives.
   class Offer {
@@ -48,6 +47,11 @@ class ThreadPool {
 
   // Sees to it that `workers` will be awake. Costs the caller one wake-up at most.
   void wake(unsigned workers) noexcept;
+  // How long workers spin once no job is left. By default they sleep at once.
+  void set_linger(std::chrono::microseconds linger) {
+    linger_.store(linger, std::memory_order_relaxed);
+  }
+  unsigned most_workers() const { return most_workers_; }
   bool has_workers() const { return most_workers_ > 0; }
   bool is_awake() const { return awake_.load(std::memory_order_relaxed) > 0; }
 
@@ -59,10 +63,14 @@ class ThreadPool {
 
   void wake_one() noexcept;
   void work() noexcept;
-  bool visit_seats() noexcept;
+  enum class Found : uint8_t { no_job, no_piece, pieces };
+  Found visit_seats() noexcept;
+  void help_until_idle() noexcept;
 
   Seat seats_[kSeats];
   const unsigned most_workers_;
+  const CpuSet cpus_;
+  std::atomic<std::chrono::microseconds> linger_{};
   std::atomic<unsigned> awake_{0};
   std::atomic<unsigned> wanted_{0};
   std::mutex mutex_;

@@ -30,7 +30,7 @@ Address HostCopy::allocate_pinned(bool may_grow) {
   try {
     return grow(heap, request, {});
   } catch (const Error& error) {
-    if (error.status() != GPUMEM_ERROR_UNSUPPORTED) throw;
+    if (error.status() == GPUMEM_ERROR_DEVICE_LOST) throw;
     return 0;
   }
 }

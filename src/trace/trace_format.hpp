@@ -77,6 +77,7 @@ constexpr uint32_t kDeferred = 1;
 constexpr uint32_t kSync = 2;
 // Of a copy.
 constexpr uint32_t kAwaited = 1;
+constexpr uint32_t kOfFile = 2;
 // Of a wait.
 constexpr uint32_t kForEvent = 1;
 constexpr uint32_t kForDevice = 2;

@@ -54,15 +54,8 @@ class Batch {
   void queue() {
     const StreamRef& stream = operation_.stream();
     if (reads_pageable_) wait_before_reading(operation_);
-    if (!packed_.list().empty() && !stager_.run(PieceCargo(packed_, direction_), stream,
-                                                stager_.expects_help(packed_.bytes()))) {
-      queue_each(packed_, direction_);
-      if (direction_ == GPUMEM_D2H) operation_.await();
-    }
-    if (!direct_.list().empty() &&
-        !stager_.try_run(PieceCargo(direct_, GPUMEM_D2D), stream, false)) {
-      queue_each(direct_, kAnyDirection);
-    }
+    queue_through_kernel(packed_, direction_);
+    queue_through_kernel(direct_, GPUMEM_D2D);
     operation_.context().copy_list(listed_pageable_, direction_, true, stream.handle);
     operation_.context().copy_list(listed_, direction_, false, stream.handle);
     for (const Route& route : singles_) queue_route(operation_, stager_, route);
@@ -106,11 +99,24 @@ class Batch {
     return *is_settled_;
   }
 
-  // For when every slot is on loan to other streams.
-  void queue_each(const Pieces& pieces, Direction direction) {
-    for (const Piece& piece : pieces.list()) {
-      operation_.context().copy({piece.dst}, {piece.src}, piece.bytes, direction,
-                                operation_.stream().handle);
+  // While every slot is on loan to other streams, the driver gets some of the pieces at a time, so
+  // that the rest are staged as soon as a slot is free.
+  void queue_through_kernel(Pieces& pieces, Direction direction) {
+    constexpr size_t kMostTries = 64;
+    const StreamRef& stream = operation_.stream();
+    const bool is_packed = direction != GPUMEM_D2D;
+    const size_t step = std::max(pieces.list().size() / kMostTries, kMostTries);
+    while (!pieces.list().empty()) {
+      const PieceCargo cargo(pieces, direction);
+      if (is_packed ? stager_.run(cargo, stream, stager_.expects_help(pieces.bytes()))
+                    : stager_.try_run(cargo, stream, false))
+        return;
+      for (size_t left = std::min(step, pieces.list().size()); left > 0; --left) {
+        const Piece piece = pieces.take_last();
+        operation_.context().copy({piece.dst}, {piece.src}, piece.bytes,
+                                  is_packed ? direction : kAnyDirection, stream.handle);
+      }
+      if (direction == GPUMEM_D2H) operation_.await();
     }
   }
 

@@ -108,6 +108,16 @@ void Operation::classify(Side& side, size_t bytes, End end) {
     side.place.owner = &directory_.driver().context_on(facts.device);
 }
 
+Side Operation::resolve_reachable(Address address, size_t bytes, End end) {
+  Side side = resolve(address, bytes, end);
+  classify(side, bytes, end);
+  if (side.is_reachable) return side;
+  fail(GPUMEM_ERROR_INVALID_ARGUMENT,
+       "%s is out of reach of the stream's device %d; use a stream of its own device, or enable "
+       "peer access",
+       end.name(), context().device());
+}
+
 // A refused call should not block, so a record stands in for the wait where it can.
 void Operation::outlast_queued_work() noexcept {
   try {

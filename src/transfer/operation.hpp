@@ -61,6 +61,8 @@ class Operation {
   Side resolve(Address address, size_t bytes, End end);
   // Asks the driver about a range of unknown kind, unless an earlier answer covers it.
   void classify(Side& side, size_t bytes, End end);
+  // Both, for a range that the stream's device must be able to reach.
+  Side resolve_reachable(Address address, size_t bytes, End end);
 
   // Runs `queue`. Then every resolved block is safe to free, whatever happened.
   template <class Queue>

@@ -15,6 +15,12 @@ class Pieces {
       list_.push_back({dst + done, src + done, std::min(kLargestPiece, bytes - done)});
     }
   }
+  Piece take_last() {
+    const Piece last = list_.back();
+    list_.pop_back();
+    bytes_ -= last.bytes;
+    return last;
+  }
 
   const std::vector<Piece>& list() const { return list_; }
   size_t bytes() const { return bytes_; }

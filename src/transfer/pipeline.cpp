@@ -2,6 +2,7 @@
 
 #include "base/spin_lock.hpp"
 #include "driver/profiler.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -9,8 +10,12 @@ namespace {
 constexpr size_t kChunksPerCopy = 16;
 constexpr size_t kLargestPart = 128 * KiB;
 constexpr size_t kBytesPerWorker = 64 * KiB;
+constexpr size_t kBytesPerWokenWorker = 512 * KiB;
 constexpr size_t kWorthAWakeUp = 3 * MiB / 2;
 constexpr size_t kMostCells = 32;
+// Copies with no more than this between them are a series, through which the workers stay awake. It
+// is about what waking them takes, so they never spin for longer than that would cost.
+constexpr std::chrono::microseconds kSeriesGap{100};
 
 // Enough chunks to overlap the CPU with the link, and few enough that queuing them is cheap.
 size_t chunk_bytes_for(size_t bytes, size_t least) {
@@ -156,12 +161,19 @@ Cargo::Cargo(bool is_upload, size_t bytes, size_t least_chunk)
       chunk_bytes_(chunk_bytes_for(bytes, least_chunk)),
       part_bytes_(std::min(chunk_bytes_ / kPartsPerChunk, kLargestPart)) {}
 
+bool Stager::is_in_a_series() const {
+  return std::chrono::steady_clock::now() - last_copy_ended_.load() < kSeriesGap;
+}
+
+std::chrono::microseconds Stager::wanted_linger() const {
+  return std::chrono::microseconds(settings_.get<uint64_t>(Setting::copy_spin_us));
+}
+
 // A woken worker arrives too late for a short copy, but in time for the next of a series.
 bool Stager::expects_help(size_t bytes) {
   if (bytes < 2 * kBytesPerWorker || !threads_.has_workers()) return false;
-  if (bytes >= kWorthAWakeUp || threads_.is_awake()) return true;
-  const auto now = std::chrono::steady_clock::now();
-  return now - last_copy_.exchange(now) < ThreadPool::kLinger;
+  return bytes >= kWorthAWakeUp || threads_.is_awake() || wanted_linger().count() > 0 ||
+         is_in_a_series();
 }
 
 bool Stager::try_run(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
@@ -171,13 +183,18 @@ bool Stager::try_run(const Cargo& cargo, const StreamRef& stream, bool wants_hel
   if (lease.size() == 0) return false;
   {
     const ProfilerRange range("staged copy");
-    const size_t workers =
-        wants_help ? std::min<size_t>(cargo.bytes() / kBytesPerWorker, UINT8_MAX) : 0;
+    const std::chrono::microseconds linger =
+        std::max(wanted_linger(), is_in_a_series() ? kSeriesGap : std::chrono::microseconds());
+    // Workers that will sleep again at once should each have enough to do to pay for their wake-up.
+    const size_t share = linger.count() > 0 ? kBytesPerWorker : kBytesPerWokenWorker;
+    const size_t workers = wants_help ? std::min<size_t>(cargo.bytes() / share, UINT8_MAX) : 0;
+    if (wants_help) threads_.set_linger(linger);
     Pipeline pipeline(cargo, lease, stream, threads_, static_cast<unsigned>(workers));
     const ThreadPool::Offer offer(threads_, pipeline);
     cargo.is_upload() ? pipeline.upload() : pipeline.download();
   }
   lease.end_after(cargo.is_upload() ? stream.mark() : Fence{});
+  if (cargo.bytes() >= 2 * kBytesPerWorker) on_copy_ended();
   return true;
 }
 
@@ -186,6 +203,22 @@ bool Stager::run(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
   // It also keeps the fallback from blocking inside the driver, where it could hold up others.
   stream.wait();
   return try_run(cargo, stream, wants_help);
+}
+
+void Stager::run_in_any_case(const Cargo& cargo, const StreamRef& stream) {
+  if (run(cargo, stream, expects_help(cargo.bytes()))) return;
+  const Cell cell{allocate_pages_to_pin(kSlotBytes), 0, CopyLoop::cached};
+  if (!cell.host) throw std::bad_alloc();
+  const Cleanup release([&] {
+    stream.context().drain(stream.handle);
+    release_pages(cell.host, kSlotBytes);
+  });
+  for (size_t chunk = 0; chunk < cargo.chunks(); ++chunk) {
+    if (!cargo.is_upload()) cargo.submit(chunk, cell, stream);
+    stream.wait();
+    for (size_t part = 0; part < cargo.parts(); ++part) cargo.move_part(chunk, part, cell);
+    if (cargo.is_upload()) cargo.submit(chunk, cell, stream);
+  }
 }
 
 }  // namespace gpumem::internal

@@ -5,6 +5,7 @@
 #include <chrono>
 
 #include "base/copy_loop.hpp"
+#include "transfer/large_downloads.hpp"
 #include "transfer/staging.hpp"
 
 namespace gpumem::internal {
@@ -12,7 +13,7 @@ namespace gpumem::internal {
 // A chunk's place in the ring, and how the CPU fills or drains it.
 struct Cell {
   Address host;
-  Address device;
+  Address device;  // zero if the cell is not pinned
   CopyLoop loop;
 };
 
@@ -54,10 +55,13 @@ class Cargo {
 
 class Stager {
  public:
-  Stager(ThreadPool& threads, int devices) : threads_(threads), staging_(devices) {}
+  Stager(ThreadPool& threads, const Settings& settings, int devices)
+      : threads_(threads), settings_(settings), staging_(devices) {}
 
   // Whether workers are worth waking for a copy of `bytes` that starts now.
   bool expects_help(size_t bytes);
+  // For a copy that did without them, since the next of a series should not.
+  void on_copy_ended() { last_copy_ended_ = std::chrono::steady_clock::now(); }
   void wake_workers() { threads_.wake(Cargo::kPartsPerChunk); }
 
   // An upload has been read and queued on return, and a download has arrived. False, with nothing
@@ -65,13 +69,21 @@ class Stager {
   bool try_run(const Cargo& cargo, const StreamRef& stream, bool wants_help);
   // The same, but first makes sure that it is not the stream's own work that holds the memory.
   bool run(const Cargo& cargo, const StreamRef& stream, bool wants_help);
+  // The same, but with no staging memory it goes chunk by chunk through ordinary memory.
+  void run_in_any_case(const Cargo& cargo, const StreamRef& stream);
 
+  LargeDownloads& large_downloads() { return large_downloads_; }
   size_t bytes_on(int device) { return staging_.bytes_on(device); }
 
  private:
+  bool is_in_a_series() const;
+  std::chrono::microseconds wanted_linger() const;
+
   ThreadPool& threads_;
+  const Settings& settings_;
   Staging staging_;
-  std::atomic<std::chrono::steady_clock::time_point> last_copy_{};
+  LargeDownloads large_downloads_;
+  std::atomic<std::chrono::steady_clock::time_point> last_copy_ended_{};
 };
 
 }  // namespace gpumem::internal

@@ -3,6 +3,7 @@
 #include <utility>
 
 #include "transfer/box_cargo.hpp"
+#include "transfer/piece_cargo.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -110,6 +111,34 @@ void queue_row_by_row(Operation& operation, Stager& stager, const Route& route) 
   }
 }
 
+// False, with nothing queued, if the copy engine is the better way or the only one.
+bool try_to_overtake(Operation& operation, Stager& stager, Route route) {
+  const StreamRef& stream = operation.stream();
+  if (route.bytes() >= kLeastStagedDownload || !route.is_flat() || !stream.is_executing() ||
+      !stager.large_downloads().is_in_the_way(stream))
+    return false;
+  operation.classify(route.dst, route.bytes(), End::dst(GPUMEM_D2H));
+  operation.classify(route.src, route.bytes(), End::src(GPUMEM_D2H));
+  if (!route.src.is_reachable) return false;
+  const bool is_pageable = route.dst.kind == GPUMEM_KIND_PAGEABLE;
+  Pieces pieces;
+  pieces.add(is_pageable ? route.dst.place.address : route.dst.device_address,
+             route.src.device_address, route.bytes());
+  return stager.try_run(PieceCargo(pieces, is_pageable ? GPUMEM_D2H : GPUMEM_D2D), stream, false);
+}
+
+void queue_over_the_link(Operation& operation, Stager& stager, const Route& route) {
+  if (route.host().kind != GPUMEM_KIND_PAGEABLE || !is_worth_staging(route))
+    return queue_directly(operation, route);
+  if (!route.is_flat() && route.extent.width > kSlotBytes)
+    return queue_row_by_row(operation, stager, route);
+  // One thread alone cannot beat the driver's download.
+  const bool has_help = stager.expects_help(route.bytes());
+  if (route.is_upload() || has_help) return queue_staged(operation, stager, route, has_help);
+  queue_directly(operation, route);
+  stager.on_copy_ended();
+}
+
 }  // namespace
 
 Route plan_route(Operation& operation, const Place& dst, const Place& src, const Extent& extent,
@@ -154,17 +183,13 @@ void wait_before_reading(Operation& operation) {
 }
 
 void queue_route(Operation& operation, Stager& stager, const Route& route) {
-  if (route.crosses_the_link()) {
-    if (needs_detour(route)) return detour(operation, stager, route);
-    if (route.host().kind == GPUMEM_KIND_PAGEABLE && is_worth_staging(route)) {
-      if (!route.is_flat() && route.extent.width > kSlotBytes)
-        return queue_row_by_row(operation, stager, route);
-      // One thread alone cannot beat the driver's download.
-      const bool has_help = stager.expects_help(route.bytes());
-      if (route.is_upload() || has_help) return queue_staged(operation, stager, route, has_help);
-    }
-  }
-  queue_directly(operation, route);
+  if (!route.crosses_the_link()) return queue_directly(operation, route);
+  if (needs_detour(route)) return detour(operation, stager, route);
+  const auto queue = [&] { queue_over_the_link(operation, stager, route); };
+  if (route.is_upload()) return queue();
+  if (route.bytes() >= LargeDownloads::kLeastBytes && operation.stream().is_executing())
+    return stager.large_downloads().track(operation.stream(), queue);
+  if (!try_to_overtake(operation, stager, route)) queue();
 }
 
 }  // namespace gpumem::internal

@@ -40,7 +40,8 @@ void Staging::lend(Lease& lease, Context& context, size_t wanted) {
 }
 
 bool Staging::pin(Slot& slot, Ring& ring) {
-  if (!ring.can_pin) return false;
+  const auto now = std::chrono::steady_clock::now();
+  if (now < ring.next_try.load()) return false;
   std::atomic<size_t>& in_use = budget_of(ring.context.device());
   size_t seen = in_use;
   do {
@@ -55,10 +56,15 @@ bool Staging::pin(Slot& slot, Ring& ring) {
   try {
     slot.device = pages ? ring.context.pin(pages, kSlotBytes) : 0;
   } catch (const Error& error) {
-    if (error.status() != GPUMEM_ERROR_UNSUPPORTED) throw;
-    ring.can_pin = false;
+    // Drivers refuse with many different errors, and the copy can do without.
+    if (error.status() == GPUMEM_ERROR_DEVICE_LOST) throw;
   }
-  if (!slot.device) return false;
+  if (!slot.device) {
+    constexpr unsigned kMostDoublings = 12;
+    ring.next_try = now + std::chrono::milliseconds(4 << std::min(ring.refusals++, kMostDoublings));
+    return false;
+  }
+  ring.refusals = 0;
   undo.dismiss();
   slot.host = pages;
   return true;

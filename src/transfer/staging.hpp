@@ -2,6 +2,8 @@
 // for.
 #pragma once
 
+#include <chrono>
+
 #include "heap/stream_ref.hpp"
 
 namespace gpumem::internal {
@@ -52,7 +54,9 @@ class Staging {
   struct Ring {
     explicit Ring(Context& its_context) : context(its_context) {}
     Context& context;
-    std::atomic<bool> can_pin{true};
+    // After a refusal to pin, the next try is put off for twice as long as the last was.
+    std::atomic<std::chrono::steady_clock::time_point> next_try{};
+    std::atomic<unsigned> refusals{0};
     std::array<Slot, kSlotsPerDevice> slots;
   };
 

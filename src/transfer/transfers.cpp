@@ -69,15 +69,7 @@ void Transfers::copy_box(const gpumem_pitched_copy_t& box, Direction direction,
 
 void Transfers::fill(Address dst, const Pattern& pattern, size_t bytes, const StreamRef& stream) {
   Operation operation(directory_, stream, Completion::queued);
-  const End end = End::dst(kAnyDirection);
-  Side side = operation.resolve(dst, bytes, end);
-  operation.classify(side, bytes, end);
-  if (!side.is_reachable) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
-         "dst is out of reach of the stream's device %d; use a stream of its own device, or enable "
-         "peer access",
-         stream.context().device());
-  }
+  const Side side = operation.resolve_reachable(dst, bytes, End::dst(kAnyDirection));
   operation.run([&] { stream.context().fill(side.device_address, pattern, bytes, stream.handle); });
 }
 

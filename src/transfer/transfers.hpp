@@ -1,6 +1,7 @@
 // Copies and fills as the API promises them.
 #pragma once
 
+#include "gpumem/file.h"
 #include "transfer/operation.hpp"
 #include "transfer/pipeline.hpp"
 
@@ -9,7 +10,8 @@ namespace gpumem::internal {
 class Transfers {
  public:
   Transfers(Directory& directory, ThreadPool& threads)
-      : directory_(directory), stager_(threads, directory.driver().device_count()) {}
+      : directory_(directory),
+        stager_(threads, directory.settings(), directory.driver().device_count()) {}
 
   void copy(Address dst, Address src, size_t bytes, Direction direction, const StreamRef& stream,
             Completion completion);
@@ -17,6 +19,9 @@ class Transfers {
                 Completion completion);
   void copy_batch(const gpumem_copy_t* copies, size_t count, Direction direction,
                   const StreamRef& stream, Completion completion);
+  // Returns the bytes of all the ranges. In a write, their `dst` is the source.
+  size_t copy_file(const gpumem_file_range_t* ranges, size_t count, int fd, Direction direction,
+                   const StreamRef& stream);
   void fill(Address dst, const Pattern& pattern, size_t bytes, const StreamRef& stream);
 
   size_t staging_bytes(int device) { return stager_.bytes_on(device); }

@@ -25,12 +25,14 @@ add_executable(gpumem_bench
   rows/allocation.cpp
   rows/batches.cpp
   rows/copies.cpp
+  rows/files.cpp
   rows/footprint.cpp
   rows/inspection.cpp
   rows/kinds.cpp
   rows/large_blocks.cpp
   rows/memory.cpp
   rows/overlap.cpp
+  rows/paced.cpp
   rows/regions.cpp
   rows/start_up.cpp
   rows/stream_scaling.cpp

@@ -76,6 +76,8 @@ Rows chosen_rows(const Options& options) {
   add_large_block_rows(rows);
   add_memory_rows(rows, options.step_files);
   add_copy_rows(rows);
+  add_paced_rows(rows);
+  add_file_rows(rows);
   add_batch_rows(rows);
   add_kind_rows(rows);
   add_region_rows(rows);

@@ -16,6 +16,24 @@ void* pages_holding(const Bytes& bytes) {
 
 }  // namespace
 
+CONTRACT_TEST("small downloads are right beside another stream's large ones", "[copy]") {
+  const OwnStream other;
+  const Bytes sent = noise(100 * KiB);
+  const Block small(sent.size(), stream);
+  const Block pinned(sent.size(), stream, GPUMEM_KIND_PINNED);
+  const Block large(16 * MiB, other);
+  const Block sink(16 * MiB, other, GPUMEM_KIND_PINNED);
+  ok(gpumem_h2d(small, sent.data(), sent.size(), stream));
+  for (const size_t bytes : {size_t{1}, size_t{64}, 48 * KiB + 1, 100 * KiB - 3}) {
+    for (int i = 0; i < 4; ++i) ok(gpumem_d2h_async(sink, large, 16 * MiB, other));
+    Bytes received(bytes);
+    ok(gpumem_d2h_async(received.data(), small + 3, bytes, stream));
+    CHECK(std::equal(received.begin(), received.end(), sent.begin() + 3));
+    ok(gpumem_d2h(pinned + 1, small + 2, bytes, stream));
+    CHECK(std::memcmp(pinned + 1, sent.data() + 2, bytes) == 0);
+  }
+}
+
 CONTRACT_TEST("bytes survive a round trip at every size and alignment", "[copy]") {
   const bool is_async = GENERATE(false, true);
   const Bytes sent = noise(70 * MiB + 64);

@@ -63,6 +63,9 @@ endif()
 gpumem_wrapper_program(thrust_sort "${examples}/thrust_sort.cu")
 gpumem_gpu_test(thrust package $<TARGET_FILE:thrust_sort>)
 
+gpumem_wrapper_program(stream_file "${PROJECT_SOURCE_DIR}/docs/examples/stream_file.cu")
+gpumem_gpu_test(stream_file package $<TARGET_FILE:stream_file>)
+
 function(gpumem_resource_tests name cccl)
   gpumem_interop_suite(${name}_tests memory_resource_test.cpp)
   target_include_directories(${name}_tests SYSTEM BEFORE PRIVATE "${cccl}")

@@ -1,4 +1,6 @@
 // For every N, the Nth driver call, allocation or thread creation fails: once, and then for good.
+#include <gpumem/file.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include <cstring>
@@ -192,6 +194,12 @@ gpumem_status_t on_a_region(RegionCall call, Scene& s) {
   return status;
 }
 
+gpumem_status_t through_a_file(Scene& s) {
+  static const int fd = memfd_create("sweep", 0);
+  return BOTH(gpumem_write_file(fd, 1, s.kept, kKept, s.other),
+              gpumem_read_file(s.scratch, fd, 1, kKept, s.other));
+}
+
 gpumem_status_t create_a_region(Scene& /*scene*/) {
   const gpumem_region_options_t options{sizeof options, 0, 0, nullptr, 0};
   gpumem_region_t region = nullptr;
@@ -270,6 +278,7 @@ std::vector<std::pair<const char*, Call>> all_calls() {
       {"batch up", batch(GPUMEM_H2D)},
       {"batch down", batch(GPUMEM_D2H)},
       {"batch across", batch(GPUMEM_D2D)},
+      {"file", through_a_file},
       {"box", copy_box},
       {"capture", in_capture},
       {"share", share},

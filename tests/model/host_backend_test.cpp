@@ -44,6 +44,9 @@ CONTRACT_TEST("a device that cannot pin memory still makes large copies and batc
   Bytes received(sent.size());
   const Block block(sent.size(), plain);
   ok(gpumem_h2d(block, sent.data(), sent.size(), plain));
+  const size_t pins = model().model_of(plain).pins;
+  for (int i = 0; i < 200; ++i) ok(gpumem_h2d(block, sent.data(), 64 * KiB, plain));
+  CHECK(model().model_of(plain).pins < pins + 10);
   ok(queue(cut(received.data(), block, sent.size()), GPUMEM_D2H, plain));
   CHECK((received == sent));
 }
@@ -61,6 +64,50 @@ CONTRACT_TEST("a long copy leaves the driver as soon as staging memory is idle",
   hook = nullptr;
   CHECK(unstaged == 4 * MiB);
   CHECK((read(block, sent.size()) == sent));
+}
+
+CONTRACT_TEST("so does a long batch", "[host]") {
+  const Bytes sent = noise(8 * MiB);
+  const Block block(sent.size(), stream);
+  StagingHog hog;
+  size_t unstaged = 0;
+  auto& hook = model().model_of(stream).on_pageable_copy;
+  hook = [&](size_t /*bytes*/) {
+    if (unstaged++ == 0) hog.let_go();
+  };
+  CHECK(queue(cut(block, sent.data(), sent.size(), 2048), GPUMEM_H2D, stream) == GPUMEM_OK);
+  hook = nullptr;
+  CHECK(unstaged == 64);
+  platform().wait(stream);
+  CHECK((read(block, sent.size()) == sent));
+}
+
+CONTRACT_TEST("a small download takes a kernel only while a large one runs", "[host]") {
+  const OwnStream other;
+  const Block small(KiB, stream);
+  const Block pinned(KiB, stream, GPUMEM_KIND_PINNED);
+  const Block large(256 * MiB, other);
+  const Block sink(256 * MiB, other, GPUMEM_KIND_PINNED);
+  const bool is_pinned = GENERATE(false, true);
+  Bytes pageable(KiB);
+  int byte = 0;
+  const auto takes_a_kernel = [&] {
+    const size_t before = model().model_of(stream).piece_kernels;
+    unsigned char* const host =
+        is_pinned ? reinterpret_cast<unsigned char*>(at(pinned, 0)) : pageable.data();
+    platform().write(small, ++byte, KiB, stream);
+    ok(gpumem_d2h(host, small, KiB, stream));
+    CHECK(std::count(host, host + KiB, byte % 256) == KiB);
+    return model().model_of(stream).piece_kernels > before;
+  };
+  CHECK_FALSE(takes_a_kernel());
+  Gate gate(other);
+  ok(gpumem_d2h_async(sink, large, 256 * MiB, other));
+  CHECK_FALSE(takes_a_kernel());
+  gate.open();
+  CHECK(eventually(takes_a_kernel));
+  platform().wait(other);
+  CHECK_FALSE(takes_a_kernel());
 }
 
 CONTRACT_TEST("another stream's idle memory costs no more driver calls than a warm block",

@@ -150,6 +150,12 @@ void ModelContext::copy_box(const gm::Place& dst, const gm::Place& src, const gm
   HostContext::copy_box(dst, src, extent, direction, stream);
 }
 
+void ModelContext::copy_pieces(gm::Address pieces, size_t count, size_t total_bytes,
+                               gm::Stream stream) {
+  ++piece_kernels;
+  HostContext::copy_pieces(pieces, count, total_bytes, stream);
+}
+
 gm::Address ModelContext::hold(gm::Address address, bool is_pinned) {
   const Unfailing bookkeeping;
   const std::lock_guard lock(model_mutex_);
@@ -198,7 +204,8 @@ bool ModelContext::map_again(gm::Address page, size_t bytes, gm::Address second)
 }
 
 gm::Address ModelContext::pin(gm::Address host, size_t bytes) {
-  if (device() == ModelDriver::kPlainDevice) gm::fail(GPUMEM_ERROR_UNSUPPORTED, "it cannot pin");
+  ++pins;
+  if (device() == ModelDriver::kPlainDevice) gm::fail(GPUMEM_ERROR_SYSTEM, "it cannot pin");
   return should_fail(Failure::driver_memory) ? 0 : hold(HostContext::pin(host, bytes), true);
 }
 

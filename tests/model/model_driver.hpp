@@ -58,6 +58,9 @@ class ModelContext final : public gm::HostContext {
   void copy_box(const gm::Place& dst, const gm::Place& src, const gm::Extent& extent,
                 gm::Direction direction, gm::Stream stream) override;
 
+  void copy_pieces(gm::Address pieces, size_t count, size_t total_bytes,
+                   gm::Stream stream) override;
+
   gm::Address allocate(gm::Kind kind, size_t bytes) override;
   void deallocate(gm::Address memory) noexcept override;
   gm::Address reserve(size_t bytes) override;
@@ -69,6 +72,9 @@ class ModelContext final : public gm::HostContext {
   // Plain and pinned memory that has not been given back.
   size_t holdings();
 
+  // How often it has been asked to pin memory, and has launched the kernel for a list of pieces.
+  std::atomic<size_t> pins{0};
+  std::atomic<size_t> piece_kernels{0};
   // Hears of each copy that is left to the driver's own staging. Set it while no copy runs.
   std::function<void(size_t bytes)> on_pageable_copy;
 

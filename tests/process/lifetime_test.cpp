@@ -1,9 +1,11 @@
 // Exit, fork, faults and lost contexts. Each test has a process of its own.
+#include <dlfcn.h>
 #include <sched.h>
 #include <unistd.h>
 
 #include <atomic>
 #include <cstring>
+#include <ctime>
 #include <filesystem>
 #include <fstream>
 #include <thread>
@@ -20,6 +22,29 @@ bool round_trip(size_t bytes, Stream stream) {
   const Block block(bytes, stream);
   return gpumem_h2d(block, sent.data(), bytes, stream) == GPUMEM_OK &&
          gpumem_d2h(received.data(), block, bytes, stream) == GPUMEM_OK && received == sent;
+}
+
+void pin_this_thread() {
+  cpu_set_t one;
+  CPU_ZERO(&one);
+  CPU_SET(static_cast<size_t>(sched_getcpu()), &one);
+  REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+}
+
+int cpus_of(pid_t thread) {
+  cpu_set_t allowed;
+  return sched_getaffinity(thread, sizeof allowed, &allowed) == 0 ? CPU_COUNT(&allowed) : 0;
+}
+
+// How many CPUs each copy worker may run on.
+std::vector<int> cpus_of_workers() {
+  std::vector<int> counts;
+  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
+    std::string name;
+    std::ifstream(task.path() / "comm") >> name;
+    if (name == "gpumem-copy") counts.push_back(cpus_of(std::stoi(task.path().filename())));
+  }
+  return counts;
 }
 
 // Leaves a thread allocating and copying until the process ends.
@@ -104,17 +129,49 @@ TEST_CASE("before the first use a forked child works fully", "[process]") {
 
 TEST_CASE("with one allowed CPU a large copy starts no worker", "[process]") {
   if (ran_in_own_process()) return;
-  cpu_set_t one;
-  CPU_ZERO(&one);
-  CPU_SET(static_cast<size_t>(sched_getcpu()), &one);
-  REQUIRE(sched_setaffinity(0, sizeof one, &one) == 0);
+  pin_this_thread();
   const OwnStream stream;
   CHECK(round_trip(70 * MiB, stream));
-  for (const auto& task : std::filesystem::directory_iterator("/proc/self/task")) {
-    std::string name;
-    std::ifstream(task.path() / "comm") >> name;
-    CHECK(name != "gpumem-copy");
-  }
+  CHECK(cpus_of_workers().empty());
+}
+
+TEST_CASE("an explicit number of copy threads wins over the CPUs", "[process]") {
+  if (ran_in_own_process({"GPUMEM_COPY_THREADS=3"})) return;
+  pin_this_thread();
+  const OwnStream stream;
+  CHECK(round_trip(20 * MiB, stream));
+  CHECK(stats().copy_workers == 3);
+  CHECK(eventually([] { return cpus_of_workers() == std::vector{1, 1, 1}; }));
+}
+
+TEST_CASE("workers keep the process's CPUs when the main thread is pinned", "[process]") {
+  if (ran_in_own_process({"OMP_PROC_BIND=true"})) return;
+  const int cpus = cpus_of(0);
+  if (cpus < 2) SKIP("it needs two CPUs");
+  // GNU OpenMP pins the thread that loads it.
+  if (!dlopen("libgomp.so.1", RTLD_NOW)) SKIP("it needs GNU OpenMP");
+  REQUIRE(cpus_of(0) == 1);
+  const OwnStream stream;
+  ok(gpumem_init(0));
+  pin_this_thread();
+  CHECK(round_trip(20 * MiB, stream));
+  CHECK(
+      eventually([&] { return !cpus_of_workers().empty() && cpus_of_workers().front() == cpus; }));
+}
+
+TEST_CASE("workers spin after a copy only if they are told to", "[process]") {
+  if (ran_in_own_process({"GPUMEM_COPY_THREADS=1"})) return;
+  const OwnStream stream;
+  const auto cpu_ms_in_a_pause = [&] {
+    CHECK(round_trip(4 * MiB, stream));
+    const std::clock_t before = std::clock();
+    std::this_thread::sleep_for(std::chrono::milliseconds(300));
+    return (std::clock() - before) * 1000 / CLOCKS_PER_SEC;
+  };
+  cpu_ms_in_a_pause();
+  const auto asleep = cpu_ms_in_a_pause();
+  ok(gpumem_set_setting("copy_spin_us", "400000"));
+  CHECK(cpu_ms_in_a_pause() > asleep + 20);
 }
 
 TEST_CASE("the cudaMalloc segment source serves the same calls", "[process][held]") {

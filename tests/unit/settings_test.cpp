@@ -125,17 +125,17 @@ TEST_CASE("a quota on any enclosing control group limits the CPUs", "[os]") {
     std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
     std::ofstream(root + path) << text;
   };
-  const unsigned unlimited = usable_cpus(root);
+  const unsigned unlimited = usable_cpus(process_cpus(), root);
   put("/proc/self/cgroup", "0::/a/b\n");
   put("/sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
-  CHECK(usable_cpus(root) == unlimited);
+  CHECK(usable_cpus(process_cpus(), root) == unlimited);
   put("/sys/fs/cgroup/a/cpu.max", "150000 100000\n");
-  CHECK(usable_cpus(root) == 1);
+  CHECK(usable_cpus(process_cpus(), root) == 1);
   put("/proc/self/cgroup", "4:cpu,cpuacct:/docker/x\n");
   put("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
   put("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-  CHECK(usable_cpus(root) == unlimited);
+  CHECK(usable_cpus(process_cpus(), root) == unlimited);
   put("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
-  CHECK(usable_cpus(root) == 1);
+  CHECK(usable_cpus(process_cpus(), root) == 1);
   std::filesystem::remove_all(root);
 }

@@ -19,8 +19,8 @@ function(gpumem_test_on_both_back_ends name program)
 endfunction()
 
 gpumem_wrapper_program(wrapper_tests
-  buffer_test.cpp container_test.cpp element_test.cpp ordering_test.cpp pointer_test.cpp
-  region_test.cpp)
+  buffer_test.cpp container_test.cpp element_test.cpp file_test.cpp ordering_test.cpp
+  pointer_test.cpp region_test.cpp)
 gpumem_unity(wrapper_tests wrappers.cpp _test)
 gpumem_host_flags(wrapper_tests -O1)
 target_link_libraries(wrapper_tests PRIVATE Catch2::Catch2WithMain Eigen3::Eigen)

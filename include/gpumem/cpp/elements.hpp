@@ -20,6 +20,10 @@ namespace gpumem {
 template <class T, memory_kind Kind>
 class buffer_slice;
 
+namespace detail {
+struct owner_access;
+}  // namespace detail
+
 /** The common base of gpumem::buffer, gpumem::vector and gpumem::buffer_slice.
  *
  *  A call runs after the earlier work on the stream it is given. Without one, it runs after the
@@ -136,6 +140,8 @@ class elements {
 
   /** @cond */
  protected:
+  friend struct detail::owner_access;
+
   elements() noexcept = default;
   elements(span<T> range, stream_view own) noexcept
       : data_(range.data()), size_(range.size()), own_(own) {}

@@ -36,7 +36,8 @@ void Advisor::see(const Event& event) {
 
 void Advisor::see_copy(const Event& copy) {
   Run& run = run_of_thread_[copy.thread];
-  const bool is_small = copy.bytes < kSmallCopy && copy.address == 1;
+  const bool is_small =
+      copy.bytes < kSmallCopy && copy.address == 1 && !(copy.flags & trace::kOfFile);
   const bool goes_on = copy.stream == run.last.stream && copy.kind == run.last.kind &&
                        copy.label == run.last.label &&
                        copy.time_ns - run.last.time_ns <= copy.extra + kLongestPauseNs;

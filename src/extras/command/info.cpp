@@ -6,6 +6,7 @@
 #include "extras/command/commands.hpp"
 #include "extras/command/summary.hpp"
 #include "extras/command/words.hpp"
+#include "gpumem/inspect.h"
 #include "trace/printable.hpp"
 
 namespace gpumem::command {
@@ -39,6 +40,7 @@ Json gather() {
   Json facts = {{"version", version_text(gpumem_version())},
                 {"backend", nullptr},
                 {"cuda_driver", nullptr},
+                {"copy_workers", nullptr},
                 {"devices", Json::array()},
                 {"settings", Json::object()},
                 {"problem", nullptr}};
@@ -56,6 +58,10 @@ Json gather() {
       Json described = describe_device(device, facts);
       facts["devices"].push_back(std::move(described));
     }
+    gpumem_stats_t stats{};
+    stats.struct_size = sizeof stats;
+    check(gpumem_get_stats(&stats, GPUMEM_KIND_DEVICE, 0));
+    facts["copy_workers"] = stats.copy_workers;
   } catch (const std::runtime_error& error) {
     const std::string_view message = error.what();
     facts["problem"] = trace::printable(message.substr(message.find(' ') + 1));
@@ -69,6 +75,8 @@ void print(const Json& facts) {
   std::cout << "gpumem " << text(facts["version"]);
   if (!facts["backend"].is_null()) std::cout << ", " << text(facts["backend"]) << " back end";
   if (!facts["cuda_driver"].is_null()) std::cout << ", CUDA driver " << text(facts["cuda_driver"]);
+  if (!facts["copy_workers"].is_null())
+    std::cout << ", " << counted(facts["copy_workers"], "copy worker");
   std::cout << '\n';
   for (const Json& device : facts["devices"]) {
     std::cout << "\ndevice " << device["device"] << ": " << text(device["name"]) << ", "

@@ -51,7 +51,11 @@ class Allocator {
   virtual std::optional<double> reserved_per_live() const { return std::nullopt; }
 };
 
-// The one export of a peer module. The module says what `bytes` sets. The caller owns the result.
+// The export of a module that reads files.
+extern "C" void gpumem_bench_read_file(const char* path, void* dst, size_t bytes, unsigned threads);
+
+// The export of an allocator's module. The module says what `bytes` sets. The caller owns the
+// result.
 extern "C" Allocator* gpumem_bench_make_allocator(const char* variant, size_t bytes);
 
 }  // namespace bench

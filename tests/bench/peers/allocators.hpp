@@ -42,6 +42,9 @@ std::unique_ptr<Allocator> make_blocking_allocator();
 std::unique_ptr<Allocator> make_keep_all_allocator(const Limit& limit = {});
 std::unique_ptr<Allocator> make_cub_allocator();
 
+// A function of an optional peer's module, or null if that module was not built.
+void* load_from_module(const std::string& module, const char* function);
+
 // An allocator from an optional peer's module, or null if that module was not built.
 std::unique_ptr<Allocator> load_allocator(const std::string& module, const char* variant,
                                           size_t bytes = 0);

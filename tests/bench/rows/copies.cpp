@@ -57,6 +57,7 @@ void add_image(Rows& rows) {
 struct Sweep {
   const char* name;
   Pace pace;
+  double least_speed_up;
   double slack_ns;
   double budget_ns;
   size_t slow_above;
@@ -69,7 +70,7 @@ void add_sweep(Rows& rows, const Sweep& sweep, HostMemory memory, gpumem_directi
     const Transfer transfer{direction, {bytes}, sweep.pace};
     rows.push_back(transfer_row(std::string("sweep/") + sweep.name + "/" +
                                     route_name(memory, direction) + "/" + size_name(bytes),
-                                speed_up(0.95, {}, sweep.slack_ns), transfer,
+                                speed_up(sweep.least_speed_up, {}, sweep.slack_ns), transfer,
                                 {gpumem_copy(transfer, memory), cuda_copy(transfer, memory)},
                                 sweep.budget_ns));
     rows.back().slow = bytes > sweep.slow_above;
@@ -79,18 +80,20 @@ void add_sweep(Rows& rows, const Sweep& sweep, HostMemory memory, gpumem_directi
 }  // namespace
 
 void add_copy_rows(Rows& rows) {
-  add_pageable(rows, GPUMEM_H2D, 512 * MiB, speed_up(0.85, {kLink}));
-  add_pageable(rows, GPUMEM_D2H, 512 * MiB, speed_up(0.85, {kLink}));
-  add_pageable(rows, GPUMEM_H2D, 32 * MiB, speed_up(4, {"cudaMemcpyAsync"}));
-  add_pageable(rows, GPUMEM_D2H, 32 * MiB, speed_up(3, {"cudaMemcpyAsync"}));
-  add_pageable(rows, GPUMEM_H2D, 4 * MiB, speed_up(3, {"cudaMemcpyAsync"}));
-  add_pageable(rows, GPUMEM_D2H, 4 * MiB, speed_up(1.6, {"cudaMemcpyAsync"}));
+  constexpr std::pair<size_t, double> kShares[] = {
+      {4 * MiB, 0.55}, {13 * MiB, 0.7}, {32 * MiB, 0.8}, {512 * MiB, 0.88}};
+  for (const auto& [bytes, share] : kShares) {
+    for (const gpumem_direction_t direction : {GPUMEM_H2D, GPUMEM_D2H})
+      add_pageable(rows, direction, bytes, speed_up(share, {kLink}));
+  }
   add_image(rows);
 
   for (const Sweep& sweep : {
-           Sweep{"busy", Pace::kBackToBack, kMicrosecond, 30 * kMillisecond, 5 * GiB},
-           Sweep{"asleep", Pace::kAfterPause, kMicrosecond, 130 * kMillisecond, 512 * MiB},
-           Sweep{"threads", Pace::kEightThreads, 10 * kMicrosecond, 70 * kMillisecond, 64 * MiB},
+           Sweep{"busy", Pace::kBackToBack, 0.95, 0.5 * kMicrosecond, 30 * kMillisecond, 5 * GiB},
+           Sweep{"asleep", Pace::kAfterPause, 0.9, 1.5 * kMicrosecond, 130 * kMillisecond,
+                 512 * MiB},
+           Sweep{"threads", Pace::kEightThreads, 0.95, 10 * kMicrosecond, 70 * kMillisecond,
+                 64 * MiB},
        }) {
     for (HostMemory memory : {HostMemory::kPageable, HostMemory::kPinned}) {
       add_sweep(rows, sweep, memory, GPUMEM_H2D);

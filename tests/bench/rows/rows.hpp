@@ -11,6 +11,8 @@ void add_large_block_rows(Rows& rows);
 // `step_files` are the arguments of --steps. They are read now, so that a bad one shows at once.
 void add_memory_rows(Rows& rows, const std::vector<std::string>& step_files);
 void add_copy_rows(Rows& rows);
+void add_paced_rows(Rows& rows);
+void add_file_rows(Rows& rows);
 void add_batch_rows(Rows& rows);
 void add_kind_rows(Rows& rows);
 void add_region_rows(Rows& rows);

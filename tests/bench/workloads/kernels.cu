@@ -33,6 +33,11 @@ __global__ void relay_kernel(Relay relay) {
   }
 }
 
+__global__ void idle_kernel(uint32_t duration_ns) {
+  for (const uint64_t end = device_time_ns() + duration_ns; device_time_ns() < end;) {
+  }
+}
+
 __global__ void blend_kernel(Blend blend) {
   const size_t index = size_t{blockIdx.x} * blockDim.x + threadIdx.x;
   if (index >= blend.words) return;
@@ -47,6 +52,17 @@ void launch(const Relay& relay, cudaStream_t stream) {
   for (const Ramp& ramp : relay.reads) longest = std::max(longest, ramp.words);
   for (const Ramp& ramp : relay.writes) longest = std::max(longest, ramp.words);
   relay_kernel<<<longest / (4 * kBlockThreads) + 1, kBlockThreads, 0, stream>>>(relay);
+  check(cudaGetLastError());
+}
+
+void fill_the_device(uint32_t duration_ns, cudaStream_t stream) {
+  int multiprocessors = 0;
+  int blocks_on_each = 0;
+  check(cudaDeviceGetAttribute(&multiprocessors, cudaDevAttrMultiProcessorCount, 0));
+  check(cudaOccupancyMaxActiveBlocksPerMultiprocessor(&blocks_on_each, idle_kernel, kBlockThreads,
+                                                      0));
+  const auto blocks = static_cast<unsigned>(multiprocessors * blocks_on_each);
+  idle_kernel<<<blocks, kBlockThreads, 0, stream>>>(duration_ns);
   check(cudaGetLastError());
 }
 

@@ -30,6 +30,9 @@ struct Relay {
 
 void launch(const Relay& relay, cudaStream_t stream);
 
+// Occupies every thread of every multiprocessor for that long.
+void fill_the_device(uint32_t duration_ns, cudaStream_t stream);
+
 // Waits for the device, and throws if any relay since the last call has read a wrong word.
 void verify_relays();
 

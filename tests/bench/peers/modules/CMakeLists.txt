@@ -1,8 +1,8 @@
 # The optional peers, from their makers' Python packages:
-#   pip install --target DIR librmm-cu13==26.10.0 torch==2.11.0
+#   pip install --target DIR librmm-cu13==26.10.0 torch==2.11.0 libkvikio-cu13==26.10.0
 # Their own CMake packages are passed over: they would replace this project's CCCL and CUDA flags.
 set(GPUMEM_BENCH_SITE_PACKAGES "" CACHE PATH
-  "A folder of Python packages with librmm or torch, for gpumem_bench to compare with")
+  "A folder of Python packages with librmm, torch or libkvikio, for gpumem_bench to compare with")
 set(site "${GPUMEM_BENCH_SITE_PACKAGES}")
 get_target_property(beside_program gpumem_bench RUNTIME_OUTPUT_DIRECTORY)
 if(NOT beside_program)
@@ -32,3 +32,9 @@ gpumem_bench_module(rmm
 gpumem_bench_module(torch
   INCLUDES "${site}/torch/include"
   LIBRARIES "${site}/torch/lib/libc10_cuda.so" "${site}/torch/lib/libc10.so")
+gpumem_bench_module(kvikio
+  INCLUDES "${site}/libkvikio/include" "${site}/rapids_logger/include"
+  LIBRARIES "${site}/libkvikio/lib64/libkvikio.so" "${site}/rapids_logger/lib64/librapids_logger.so")
+if(TARGET gpumem_bench_kvikio)
+  target_compile_features(gpumem_bench_kvikio PRIVATE cxx_std_20)
+endif()
