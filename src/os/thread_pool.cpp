@@ -48,7 +48,9 @@ void ThreadPool::wake(unsigned workers) noexcept {
   workers = std::min(workers, most_workers_);
   if (awake_.load(std::memory_order_relaxed) >= workers) return;
   wanted_ = workers;
-  wake_one();
+  // Each wake-up costs the caller a few microseconds, and saves the others a link of their chain.
+  constexpr unsigned kWokenByTheCaller = 3;
+  for (unsigned i = 0; i < kWokenByTheCaller; ++i) wake_one();
 }
 
 void ThreadPool::wake_one() noexcept {

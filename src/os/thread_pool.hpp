@@ -45,7 +45,7 @@ class ThreadPool {
     Seat* seat_ = nullptr;
   };
 
-  // Sees to it that `workers` will be awake. Costs the caller one wake-up at most.
+  // Sees to it that `workers` will be awake. The first few wake the others.
   void wake(unsigned workers) noexcept;
   // How long workers spin once no job is left. By default they sleep at once.
   void set_linger(std::chrono::microseconds linger) {

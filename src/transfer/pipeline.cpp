@@ -7,26 +7,27 @@
 namespace gpumem::internal {
 namespace {
 
-constexpr size_t kChunksPerCopy = 16;
-constexpr size_t kLargestPart = 128 * KiB;
+// From this size on, a copy's start and end count for little.
+constexpr size_t kLongCopy = 64 * MiB;
 constexpr size_t kBytesPerWorker = 64 * KiB;
-constexpr size_t kBytesPerWokenWorker = 512 * KiB;
-constexpr size_t kWorthAWakeUp = 3 * MiB / 2;
+constexpr size_t kBytesPerWokenWorker = 320 * KiB;
+constexpr size_t kWorthAWakeUp = MiB;
 constexpr size_t kMostCells = 32;
 // Copies with no more than this between them are a series, through which the workers stay awake. It
 // is about what waking them takes, so they never spin for longer than that would cost.
 constexpr std::chrono::microseconds kSeriesGap{100};
 
 // Enough chunks to overlap the CPU with the link, and few enough that queuing them is cheap.
-size_t chunk_bytes_for(size_t bytes, size_t least) {
+size_t chunk_bytes_for(bool is_upload, size_t bytes, size_t least) {
+  const size_t chunks = is_upload ? 8 : 16;
   size_t chunk = kSmallestChunk;
-  while (chunk < kSlotBytes && (chunk < least || chunk * kChunksPerCopy < bytes)) chunk *= 2;
+  while (chunk < kSlotBytes && (chunk < least || chunk * chunks < bytes)) chunk *= 2;
   return chunk;
 }
 
 // Streaming stores win, except in an upload so long that the ring stays in the workers' caches.
 CopyLoop loop_for(const Cargo& cargo, unsigned workers) {
-  const bool is_ring_cached = cargo.is_upload() && cargo.bytes() > 64 * MiB && workers > 0;
+  const bool is_ring_cached = cargo.is_upload() && cargo.bytes() > kLongCopy && workers > 0;
   return is_ring_cached ? CopyLoop::cached : CopyLoop::streaming;
 }
 
@@ -158,8 +159,9 @@ class Pipeline final : public Job {
 Cargo::Cargo(bool is_upload, size_t bytes, size_t least_chunk)
     : is_upload_(is_upload),
       bytes_(bytes),
-      chunk_bytes_(chunk_bytes_for(bytes, least_chunk)),
-      part_bytes_(std::min(chunk_bytes_ / kPartsPerChunk, kLargestPart)) {}
+      chunk_bytes_(chunk_bytes_for(is_upload, bytes, least_chunk)),
+      // A chunk is ready only with its slowest part, so parts are short unless there are very many.
+      part_bytes_(bytes > kLongCopy ? 128 * KiB : kSmallestChunk / kPartsPerChunk) {}
 
 bool Stager::is_in_a_series() const {
   return std::chrono::steady_clock::now() - last_copy_ended_.load() < kSeriesGap;

@@ -22,6 +22,18 @@ Figures staging() {
   return {{"gpumem", device_stats().staging_bytes}, {"allowed", 64 * MiB}};
 }
 
+// CPU time of the whole process per second of rest. The driver's own threads wake now and then,
+// so "none" is taken as half a percent of one core.
+Figures idle_cpu() {
+  using namespace std::chrono_literals;
+  copy_from_all_threads();
+  std::this_thread::sleep_for(50ms);
+  const double before = process_cpu_ns();
+  const double rest = time_ns([] { std::this_thread::sleep_for(500ms); });
+  return {{"CPU per second", (process_cpu_ns() - before) / rest * 1e9},
+          {"allowed", 5 * kMillisecond}};
+}
+
 }  // namespace
 
 void add_footprint_rows(Rows& rows) {

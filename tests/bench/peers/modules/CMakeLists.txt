@@ -33,8 +33,11 @@ gpumem_bench_module(torch
   INCLUDES "${site}/torch/include"
   LIBRARIES "${site}/torch/lib/libc10_cuda.so" "${site}/torch/lib/libc10.so")
 gpumem_bench_module(kvikio
-  INCLUDES "${site}/libkvikio/include" "${site}/rapids_logger/include"
+  INCLUDES "${site}/libkvikio/include" "${site}/nvidia/cu13/include" "${site}/rapids_logger/include"
   LIBRARIES "${site}/libkvikio/lib64/libkvikio.so" "${site}/rapids_logger/lib64/librapids_logger.so")
 if(TARGET gpumem_bench_kvikio)
   target_compile_features(gpumem_bench_kvikio PRIVATE cxx_std_20)
+  # As in its own build. The header of cuFile comes with PyTorch's packages.
+  target_compile_definitions(gpumem_bench_kvikio PRIVATE
+    KVIKIO_CUFILE_FOUND KVIKIO_CUFILE_VERSION_API_FOUND)
 endif()
