@@ -101,6 +101,7 @@ gpumem_objects(gpumem_core
   transfer/piece_cargo.cpp
   transfer/pipeline.cpp
   transfer/route.cpp
+  transfer/short_copy.cpp
   transfer/staging.cpp
   transfer/transfers.cpp)
 gpumem_unity(gpumem_core heap.cpp "^(heap|pages|placement|sync)/")

@@ -16,7 +16,9 @@ void check_direction(Direction direction) {
 gpumem_status_t copy(const char* call, void* dst, const void* src, size_t bytes,
                      Direction direction, Stream stream, Completion completion) {
   return at_boundary(call, [&] {
-    if (bytes == 0) return;
+    if (bytes == 0 || runtime().transfers.try_short_copy(address_of(dst), address_of(src), bytes,
+                                                         direction, stream, completion))
+      return;
     traced_copy(address_of(dst), address_of(src), bytes, direction, stream, completion);
   });
 }

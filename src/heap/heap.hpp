@@ -124,6 +124,11 @@ class alignas(kCacheLine) Heap {
   // False if no live block starts at `address`.
   bool free(Block& block, Address address, const Ending& ending);
 
+  bool is_live_with(const Block& block, Address begin, size_t least_bytes) {
+    const std::lock_guard lock(lock_);
+    return block.state == Block::State::live && block.address == begin &&
+           block.taken.bytes >= least_bytes;
+  }
   // Empty unless the block is live and holds `address`.
   std::optional<BlockView> view(Block& block, Address address, const Timeline* asker);
   void add_fence(const BlockView& view, const Fence& fence);

@@ -24,10 +24,9 @@ class LargeDownloads {
     queue();
   }
 
+  bool has_any() const { return count_.load(std::memory_order_relaxed) > 0; }
   // Whether one of another stream's has started and is not over.
-  bool is_in_the_way(const StreamRef& stream) {
-    return count_.load(std::memory_order_relaxed) > 0 && look_for_one(stream);
-  }
+  bool is_in_the_way(const StreamRef& stream) { return has_any() && look_for_one(stream); }
 
  private:
   struct Download {

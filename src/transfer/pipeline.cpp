@@ -10,7 +10,6 @@ namespace {
 // From this size on, a copy's start and end count for little.
 constexpr size_t kLongCopy = 64 * MiB;
 constexpr size_t kBytesPerWorker = 64 * KiB;
-constexpr size_t kBytesPerWokenWorker = 320 * KiB;
 constexpr size_t kWorthAWakeUp = MiB;
 constexpr size_t kMostCells = 32;
 // Copies with no more than this between them are a series, through which the workers stay awake. It
@@ -29,6 +28,11 @@ size_t chunk_bytes_for(bool is_upload, size_t bytes, size_t least) {
 CopyLoop loop_for(const Cargo& cargo, unsigned workers) {
   const bool is_ring_cached = cargo.is_upload() && cargo.bytes() > kLongCopy && workers > 0;
   return is_ring_cached ? CopyLoop::cached : CopyLoop::streaming;
+}
+
+// In a download the workers also spin while the first chunk is on its way, so fewer are woken.
+size_t bytes_per_woken_worker(const Cargo& cargo) {
+  return cargo.is_upload() ? 256 * KiB : std::clamp(cargo.bytes() / 8, 512 * KiB, 2 * MiB);
 }
 
 class Pipeline final : public Job {
@@ -181,14 +185,15 @@ bool Stager::expects_help(size_t bytes) {
 bool Stager::try_run(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
   Lease lease(stream);
   staging_.lend(lease, stream.context(),
-                divide_up(cargo.chunks() * cargo.chunk_bytes(), kSlotBytes));
+                divide_up(cargo.chunks() * cargo.chunk_bytes(), kSlotBytes),
+                wants_help && !cargo.is_upload());
   if (lease.size() == 0) return false;
   {
     const ProfilerRange range("staged copy");
     const std::chrono::microseconds linger =
         std::max(wanted_linger(), is_in_a_series() ? kSeriesGap : std::chrono::microseconds());
     // Workers that will sleep again at once should each have enough to do to pay for their wake-up.
-    const size_t share = linger.count() > 0 ? kBytesPerWorker : kBytesPerWokenWorker;
+    const size_t share = linger.count() > 0 ? kBytesPerWorker : bytes_per_woken_worker(cargo);
     const size_t workers = wants_help ? std::min<size_t>(cargo.bytes() / share, UINT8_MAX) : 0;
     if (wants_help) threads_.set_linger(linger);
     Pipeline pipeline(cargo, lease, stream, threads_, static_cast<unsigned>(workers));

@@ -10,6 +10,10 @@
 
 namespace gpumem::internal {
 
+// Below these the driver's own staging is as fast.
+constexpr size_t kLeastStagedUpload = 64 * KiB;
+constexpr size_t kLeastStagedDownload = 256 * KiB;
+
 // A chunk's place in the ring, and how the CPU fills or drains it.
 struct Cell {
   Address host;

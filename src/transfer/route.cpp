@@ -8,9 +8,6 @@
 namespace gpumem::internal {
 namespace {
 
-// Below these the driver's own staging is as fast.
-constexpr size_t kLeastStagedUpload = 64 * KiB;
-constexpr size_t kLeastStagedDownload = 256 * KiB;
 constexpr size_t kMostTriesToStage = 64;
 
 bool is_worth_staging(const Route& route) {

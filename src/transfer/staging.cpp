@@ -17,7 +17,7 @@ void Lease::end_after(const Fence& fence) noexcept {
   }
 }
 
-void Staging::lend(Lease& lease, Context& context, size_t wanted) {
+void Staging::lend(Lease& lease, Context& context, size_t wanted, bool takes_turns) {
   Ring& ring = ring_of(context);
   // Half of what is left, so that copies on other threads find some too.
   const auto left = static_cast<size_t>(std::count_if(
@@ -25,8 +25,10 @@ void Staging::lend(Lease& lease, Context& context, size_t wanted) {
   wanted = std::min({wanted, kMostSlotsPerCopy, std::max<size_t>(left / 2, 2)});
 
   const Timeline* busy = nullptr;
-  for (Slot& slot : ring.slots) {
-    if (lease.size() == wanted) return;
+  // The first few slots are more than the caches hold, so the others need not be pinned for it.
+  const size_t first = takes_turns ? ring.turn.fetch_add(wanted) : 0;
+  for (size_t i = 0; i < ring.slots.size() && lease.size() < wanted; ++i) {
+    Slot& slot = ring.slots[i < kMostSlotsPerCopy ? (first + i) % kMostSlotsPerCopy : i];
     if (slot.is_lent || slot.is_lent.exchange(true)) continue;
     Cleanup put_back([&] { slot.is_lent = false; });
     const Fence& fence = slot.busy_until;

@@ -46,8 +46,10 @@ class Staging {
  public:
   explicit Staging(int devices) : slots_in_use_(static_cast<size_t>(devices)) {}
 
-  // Adds up to `wanted` idle slots, pinning new ones while the device's budget lasts.
-  void lend(Lease& lease, Context& context, size_t wanted);
+  // Adds up to `wanted` idle slots, pinning new ones while the device's budget lasts. With
+  // `takes_turns` it starts where the last such loan ended. The device writes at half speed to
+  // memory that the workers' caches still hold from the previous download.
+  void lend(Lease& lease, Context& context, size_t wanted, bool takes_turns);
   size_t bytes_on(int device);
 
  private:
@@ -57,6 +59,7 @@ class Staging {
     // After a refusal to pin, the next try is put off for twice as long as the last was.
     std::atomic<std::chrono::steady_clock::time_point> next_try{};
     std::atomic<unsigned> refusals{0};
+    std::atomic<size_t> turn{0};
     std::array<Slot, kSlotsPerDevice> slots;
   };
 
