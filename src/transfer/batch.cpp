@@ -108,8 +108,9 @@ class Batch {
     const size_t step = std::max(pieces.list().size() / kMostTries, kMostTries);
     while (!pieces.list().empty()) {
       const PieceCargo cargo(pieces, direction);
-      if (is_packed ? stager_.run(cargo, stream, stager_.expects_help(pieces.bytes()))
-                    : stager_.try_run(cargo, stream, false))
+      if (is_packed
+              ? stager_.run(cargo, stream, stager_.expects_help(cargo.is_upload(), pieces.bytes()))
+              : stager_.try_run(cargo, stream, false))
         return;
       for (size_t left = std::min(step, pieces.list().size()); left > 0; --left) {
         const Piece piece = pieces.take_last();

@@ -10,7 +10,7 @@ namespace {
 // From this size on, a copy's start and end count for little.
 constexpr size_t kLongCopy = 64 * MiB;
 constexpr size_t kBytesPerWorker = 64 * KiB;
-constexpr size_t kWorthAWakeUp = MiB;
+constexpr size_t kBytesPerWokenWorker = 320 * KiB;
 constexpr size_t kMostCells = 32;
 // Copies with no more than this between them are a series, through which the workers stay awake. It
 // is about what waking them takes, so they never spin for longer than that would cost.
@@ -28,11 +28,6 @@ size_t chunk_bytes_for(bool is_upload, size_t bytes, size_t least) {
 CopyLoop loop_for(const Cargo& cargo, unsigned workers) {
   const bool is_ring_cached = cargo.is_upload() && cargo.bytes() > kLongCopy && workers > 0;
   return is_ring_cached ? CopyLoop::cached : CopyLoop::streaming;
-}
-
-// In a download the workers also spin while the first chunk is on its way, so fewer are woken.
-size_t bytes_per_woken_worker(const Cargo& cargo) {
-  return cargo.is_upload() ? 256 * KiB : std::clamp(cargo.bytes() / 8, 512 * KiB, 2 * MiB);
 }
 
 class Pipeline final : public Job {
@@ -176,9 +171,10 @@ std::chrono::microseconds Stager::wanted_linger() const {
 }
 
 // A woken worker arrives too late for a short copy, but in time for the next of a series.
-bool Stager::expects_help(size_t bytes) {
+bool Stager::expects_help(bool is_upload, size_t bytes) {
+  const size_t worth_a_wake_up = is_upload ? MiB : 3 * MiB / 2;
   if (bytes < 2 * kBytesPerWorker || !threads_.has_workers()) return false;
-  return bytes >= kWorthAWakeUp || threads_.is_awake() || wanted_linger().count() > 0 ||
+  return bytes >= worth_a_wake_up || threads_.is_awake() || wanted_linger().count() > 0 ||
          is_in_a_series();
 }
 
@@ -193,7 +189,7 @@ bool Stager::try_run(const Cargo& cargo, const StreamRef& stream, bool wants_hel
     const std::chrono::microseconds linger =
         std::max(wanted_linger(), is_in_a_series() ? kSeriesGap : std::chrono::microseconds());
     // Workers that will sleep again at once should each have enough to do to pay for their wake-up.
-    const size_t share = linger.count() > 0 ? kBytesPerWorker : bytes_per_woken_worker(cargo);
+    const size_t share = linger.count() > 0 ? kBytesPerWorker : kBytesPerWokenWorker;
     const size_t workers = wants_help ? std::min<size_t>(cargo.bytes() / share, UINT8_MAX) : 0;
     if (wants_help) threads_.set_linger(linger);
     Pipeline pipeline(cargo, lease, stream, threads_, static_cast<unsigned>(workers));
@@ -213,7 +209,7 @@ bool Stager::run(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
 }
 
 void Stager::run_in_any_case(const Cargo& cargo, const StreamRef& stream) {
-  if (run(cargo, stream, expects_help(cargo.bytes()))) return;
+  if (run(cargo, stream, expects_help(cargo.is_upload(), cargo.bytes()))) return;
   const Cell cell{allocate_pages_to_pin(kSlotBytes), 0, CopyLoop::cached};
   if (!cell.host) throw std::bad_alloc();
   const Cleanup release([&] {

@@ -63,7 +63,7 @@ class Stager {
       : threads_(threads), settings_(settings), staging_(devices) {}
 
   // Whether workers are worth waking for a copy of `bytes` that starts now.
-  bool expects_help(size_t bytes);
+  bool expects_help(bool is_upload, size_t bytes);
   // For a copy that did without them, since the next of a series should not.
   void on_copy_ended() { last_copy_ended_ = std::chrono::steady_clock::now(); }
   void wake_workers() { threads_.wake(Cargo::kPartsPerChunk); }

@@ -130,7 +130,7 @@ void queue_over_the_link(Operation& operation, Stager& stager, const Route& rout
   if (!route.is_flat() && route.extent.width > kSlotBytes)
     return queue_row_by_row(operation, stager, route);
   // One thread alone cannot beat the driver's download.
-  const bool has_help = stager.expects_help(route.bytes());
+  const bool has_help = stager.expects_help(route.is_upload(), route.bytes());
   if (route.is_upload() || has_help) return queue_staged(operation, stager, route, has_help);
   queue_directly(operation, route);
   stager.on_copy_ended();
