@@ -8,6 +8,7 @@
 #include "harness/timing.hpp"
 #include "peers/allocators.hpp"
 #include "rows/rows.hpp"
+#include "support/device.hpp"
 #include "support/host_arena.hpp"
 #include "support/verify.hpp"
 
