@@ -18,8 +18,11 @@ add_library(contract_suite OBJECT
   contract/pitched_test.cpp
   contract/pressure_test.cpp
   contract/random_walk_test.cpp
+  contract/region_blocks_test.cpp
+  contract/region_contents_test.cpp
+  contract/region_eviction_test.cpp
   contract/region_misuse_test.cpp
-  contract/region_test.cpp
+  contract/region_ordering_test.cpp
   contract/region_walk_test.cpp
   contract/reuse_test.cpp
   contract/shortage_test.cpp
