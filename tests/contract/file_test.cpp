@@ -7,23 +7,12 @@
 #include <cstring>
 #include <thread>
 
+#include "support/descriptor.hpp"
 #include "support/own_region.hpp"
 
 using namespace test;
 
 namespace {
-
-class Descriptor {
- public:
-  explicit Descriptor(int fd) : fd_(fd) {}
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(fd_); }
-  operator int() const { return fd_; }
-
- private:
-  int fd_;
-};
 
 // A file with no name, in a folder that is more likely than /tmp to allow direct I/O.
 struct TemporaryFile {

@@ -5,6 +5,7 @@
 
 #include <filesystem>
 
+#include "../../support/descriptor.hpp"
 #include "harness/timing.hpp"
 #include "peers/allocators.hpp"
 #include "rows/rows.hpp"
@@ -17,19 +18,10 @@ namespace {
 
 constexpr size_t kFileBytes = 2 * GiB;
 
-class Descriptor {
- public:
-  explicit Descriptor(int fd) : fd_(fd) {
-    if (fd < 0) throw NotRun("cannot open a temporary file in that way");
-  }
-  Descriptor(const Descriptor&) = delete;
-  Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { close(fd_); }
-  operator int() const { return fd_; }
-
- private:
-  int fd_;
-};
+test::Descriptor opened(int fd) {
+  if (fd < 0) throw NotRun("cannot open a temporary file in that way");
+  return test::Descriptor(fd);
+}
 
 // A file with the contents of a block.
 struct FileRig {
@@ -53,8 +45,8 @@ struct FileRig {
 
   const Stream& stream = thread_stream();
   const Block block{kFileBytes, stream};
-  const Descriptor fd{
-      open(std::filesystem::temp_directory_path().c_str(), O_TMPFILE | O_RDWR, 0600)};
+  const test::Descriptor fd =
+      opened(open(std::filesystem::temp_directory_path().c_str(), O_TMPFILE | O_RDWR, 0600));
   uint64_t checksum = 0;
 };
 
@@ -82,7 +74,7 @@ Figures uncached_read() {
   FileRig rig;
   require(fsync(rig.fd) == 0, "the file could not be written");
   posix_fadvise(rig.fd, 0, 0, POSIX_FADV_DONTNEED);
-  const Descriptor direct(open(rig.path().c_str(), O_RDONLY | O_DIRECT));
+  const test::Descriptor direct = opened(open(rig.path().c_str(), O_RDONLY | O_DIRECT));
   const auto on_threads_alone = [&](size_t threads, size_t piece) {
     const auto round = [&, threads, piece] {
       char* const window = cold_window(HostMemory::kPinned, threads * piece);
