@@ -83,9 +83,9 @@ CallStack this_call_stack() {
 }
 
 std::string Origin::summary() const {
-  constexpr const char* kRecordKinds[] = {"a block of ", "a pinned block of ",
+  constexpr const char* kKindPhrases[] = {"a block of ", "a pinned block of ",
                                           "a managed block of "};
-  return kRecordKinds[kind] + counted(bytes, "byte") + " at " + hex(address) + " on device " +
+  return kKindPhrases[kind] + counted(bytes, "byte") + " at " + hex(address) + " on device " +
          std::to_string(device) + (label ? ", labelled \"" + label_text(label) + '"' : "");
 }
 

@@ -13,7 +13,7 @@ constexpr size_t kBytesPerWorker = 64 * KiB;
 constexpr size_t kBytesPerWokenWorker = 320 * KiB;
 constexpr size_t kMostCells = 32;
 // Copies with no more than this between them are a series, through which the workers stay awake. It
-// is about what waking them takes, so they never spin for longer than that would cost.
+// is about what waking them takes.
 constexpr std::chrono::microseconds kSeriesGap{100};
 
 // Enough chunks to overlap the CPU with the link, and few enough that queuing them is cheap.
