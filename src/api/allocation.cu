@@ -100,7 +100,8 @@ gpumem_status_t gpumem_malloc_and_upload(void** out_ptr, const void* src, size_t
     Runtime& all = runtime();
     const Address block = address_of(allocate(bytes, stream));
     Cleanup undo([&] { all.allocator.free_deferred(block); });
-    traced_copy(block, address_of(src), bytes, GPUMEM_H2D, stream, Completion::queued);
+    traced_copy(block, address_of(src), bytes, GPUMEM_H2D,
+                runtime().directory.resolve_stream(stream), Completion::queued);
     undo.dismiss();
     ptr = pointer_to(block);
   });

@@ -13,13 +13,14 @@ void check_direction(Direction direction) {
   fail(GPUMEM_ERROR_INVALID_ARGUMENT, "direction %d is not GPUMEM_H2D, _D2H or _D2D", direction);
 }
 
-gpumem_status_t copy(const char* call, void* dst, const void* src, size_t bytes,
-                     Direction direction, Stream stream, Completion completion) {
+[[gnu::hot]] gpumem_status_t copy(const char* call, void* dst, const void* src, size_t bytes,
+                                  Direction direction, Stream stream, Completion completion) {
   return at_boundary(call, [&] {
-    if (bytes == 0 || runtime().transfers.try_short_copy(address_of(dst), address_of(src), bytes,
-                                                         direction, stream, completion))
-      return;
-    traced_copy(address_of(dst), address_of(src), bytes, direction, stream, completion);
+    if (bytes == 0) return;
+    const gpumem_copy_t only{dst, src, bytes};
+    const StreamRef ref = resolve_stream(stream);
+    if (runtime().transfers.try_short_way(&only, 1, direction, ref, completion)) return;
+    traced_copy(address_of(dst), address_of(src), bytes, direction, ref, completion);
   });
 }
 
@@ -32,6 +33,7 @@ gpumem_status_t copy_batch(const char* call, const gpumem_copy_t* copies, size_t
     if (count == 0) return;
     require(copies, "copies");
     const StreamRef ref = resolve_stream(stream);
+    if (runtime().transfers.try_short_way(copies, count, direction, ref, completion)) return;
     observe_timed(
         [&] { runtime().transfers.copy_batch(copies, count, direction, ref, completion); },
         [&] {

@@ -14,11 +14,9 @@ inline trace::Event copy_event(size_t bytes, size_t pieces, Direction direction,
   return event;
 }
 
-inline void traced_copy(Address dst, Address src, size_t bytes, Direction direction, Stream handle,
-                        Completion completion) {
-  Runtime& all = runtime();
-  const StreamRef stream = all.directory.resolve_stream(handle);
-  observe_timed([&] { all.transfers.copy(dst, src, bytes, direction, stream, completion); },
+inline void traced_copy(Address dst, Address src, size_t bytes, Direction direction,
+                        const StreamRef& stream, Completion completion) {
+  observe_timed([&] { runtime().transfers.copy(dst, src, bytes, direction, stream, completion); },
                 [&] { return copy_event(bytes, 1, direction, stream, completion); });
 }
 

@@ -161,9 +161,10 @@ class Context {
                         Direction direction, Stream stream) = 0;
   // Copies in no set order, with one call where the driver has one. The sources are all pageable,
   // or none is; no destination is.
-  virtual void copy_list(const std::vector<Piece>& list, Direction direction, bool /*is_pageable*/,
+  virtual void copy_list(const Piece* list, size_t count, Direction direction, bool /*is_pageable*/,
                          Stream stream) {
-    for (const Piece& each : list) copy({each.dst}, {each.src}, each.bytes, direction, stream);
+    for (size_t i = 0; i < count; ++i)
+      copy({list[i].dst}, {list[i].src}, list[i].bytes, direction, stream);
   }
   // One kernel. `pieces` is an array in pinned memory, holds the addresses that kernels use, and
   // must last until the kernel has run.

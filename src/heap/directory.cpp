@@ -22,7 +22,8 @@ Directory::Directory(Driver& driver, const Settings& settings, ThreadPool& threa
     : commons_{driver, settings, threads, table_},
       books_(static_cast<size_t>(driver.device_count())) {}
 
-StreamRef Directory::resolve_stream(Stream stream, StreamIdentity identity, Context* home) {
+[[gnu::hot]] StreamRef Directory::resolve_stream(Stream stream, StreamIdentity identity,
+                                                 Context* home) {
   if (Owner* const owner = recent_owner(identity)) {
     if (std::shared_ptr<Timeline> timeline = owner->timeline_if(identity.id))
       return {{stream, Capture::none, identity.id, std::move(timeline)}, owner};

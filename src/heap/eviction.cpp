@@ -57,8 +57,7 @@ bool Eviction::run(const std::function<bool()>& attempt) {
 // Otherwise each region that comes back would take the idle memory of streams that soon need it
 // again, and they would have to evict in their turn. A little room to spare lets them grow, too.
 void Eviction::spare_a_small_cache() {
-  const size_t there_is = std::min(pool_.source.limit(), pool_.source.whole_bytes());
-  const size_t spare = std::min(round_down(there_is / 128, 8 * MiB), 64 * MiB);
+  const size_t spare = std::min(round_down(pool_.source.usable_bytes() / 128, 8 * MiB), 64 * MiB);
   if (spare == 0 || cached_bytes() > 8 * spare || !has_candidates()) return;
   const size_t missing = bytes_short();
   if (missing > 0 && missing <= evictable_bytes()) evict(missing + spare, false);

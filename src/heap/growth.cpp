@@ -15,14 +15,14 @@ size_t page_bytes_for(const Need& need, Heap& heap) {
   const size_t shared_page = std::min({pool.pager.space().mapped_bytes(need.zone) / 128,
                                        heap.arena().bytes() / 8, kLargestSharedPage});
   const size_t wanted = need.size <= 2 * MiB ? shared_page : need.size / 8;
-  const size_t there_is = std::min(pool.source.limit(), pool.source.whole_bytes());
+  const size_t there_is = pool.source.usable_bytes();
   return std::max(round_down(std::min({wanted, there_is / 512, kLargestPage}), kHugePage),
                   kHugePage);
 }
 
 // Chunks grow with their pool, and hold a whole number of the blocks that are being asked for.
 size_t chunk_bytes_for(const Need& need, Pool& pool) {
-  // Pinning holds up every other thread's calls to the driver, for about 40 us a MiB.
+  // Pinning holds up every other thread's calls to the driver, so those chunks stay small.
   const size_t largest = pool.kind() == GPUMEM_KIND_PINNED ? 16 * MiB : kLargestPage;
   const size_t pool_bytes = pool.pager.space().mapped_bytes();
   const size_t step = need.zone == Zone::whole_chunk ? 0 : std::min(pool_bytes / 8, largest);

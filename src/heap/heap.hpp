@@ -124,10 +124,10 @@ class alignas(kCacheLine) Heap {
   // False if no live block starts at `address`.
   bool free(Block& block, Address address, const Ending& ending);
 
-  bool is_live_with(const Block& block, Address begin, size_t least_bytes) {
+  // Zero unless the block is live and starts at `begin`.
+  size_t live_bytes_of(const Block& block, Address begin) {
     const std::lock_guard lock(lock_);
-    return block.state == Block::State::live && block.address == begin &&
-           block.taken.bytes >= least_bytes;
+    return block.state == Block::State::live && block.address == begin ? block.taken.bytes : 0;
   }
   // Empty unless the block is live and holds `address`.
   std::optional<BlockView> view(Block& block, Address address, const Timeline* asker);

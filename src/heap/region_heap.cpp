@@ -146,7 +146,7 @@ bool RegionHeap::add_page(Span page, bool starts_range) {
 
 Address RegionHeap::grow(Request& request) {
   // Fewer and larger pages move faster, so they grow with the region.
-  const size_t there_is = std::min(pool_.source.limit(), pool_.source.whole_bytes());
+  const size_t there_is = pool_.source.usable_bytes();
   const size_t usual =
       round_down(std::min({mapped_bytes_ / 8, there_is / 128, kLargestPage}), kHugePage);
   // Other threads may take from the hole as it grows, so each round looks for the site again.

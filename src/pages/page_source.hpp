@@ -42,6 +42,7 @@ class PageSource {
   // What a share in a setting is a share of.
   size_t whole_bytes() const { return whole_bytes_; }
   size_t limit() const;
+  size_t usable_bytes() const { return std::min(limit(), whole_bytes_); }
   // The caller holds the growth mutex.
   size_t reserved() const { return reserved_; }
   bool could_ever_hold(size_t bytes) const;

@@ -30,16 +30,13 @@ void EventSet::add(const TrackedStream& stream) {
   stream.context().record(event, stream.handle);
   undo.dismiss();
   // The new event comes after the stream's earlier one, and after those that the stream waits for.
-  remove_if([&](const Entry& entry) {
-    return entry.stream_id == stream.id || entry.follower_id == stream.id;
-  });
+  remove_if([&](const Entry& entry) { return entry.precedes(stream.id); });
   entries_.push_back({{stream.timeline, epoch}, event, stream.id, stream.id});
 }
 
 void EventSet::precede(const TrackedStream& stream) {
   for (Entry& entry : entries_) {
-    const bool is_ordered = entry.stream_id == stream.id || entry.follower_id == stream.id;
-    if (is_ordered || entry.fence.has_passed()) continue;
+    if (entry.precedes(stream.id) || entry.fence.has_passed()) continue;
     if (&entry.fence.timeline->clock() != &stream.timeline->clock() &&
         !entry.fence.timeline->clock().context().is_alive())
       continue;

@@ -23,6 +23,8 @@ class EventSet {
 
  private:
   struct Entry {
+    bool precedes(uint64_t id) const { return stream_id == id || follower_id == id; }
+
     Fence fence;
     Event event;
     uint64_t stream_id;

@@ -10,10 +10,6 @@ namespace {
 constexpr size_t kLargePinned = MiB;
 constexpr size_t kLargePageable = 8 * MiB;
 constexpr size_t kLargeOnDevice = 16 * MiB;
-// So few entries are through the copy engine sooner than a kernel has started.
-constexpr size_t kFewOverTheLink = 8;
-constexpr size_t kFewOnDevice = 2;
-constexpr size_t kLargestOfFewPageable = 16 * KiB;
 // Asking the driver about a pointer takes as long as packing a few KiB.
 constexpr size_t kWorthAsking = 128 * KiB;
 
@@ -53,11 +49,13 @@ class Batch {
 
   void queue() {
     const StreamRef& stream = operation_.stream();
-    if (reads_pageable_) wait_before_reading(operation_);
+    if (reads_pageable_) wait_before_reading(stream, operation_.completion());
     queue_through_kernel(packed_, direction_);
     queue_through_kernel(direct_, GPUMEM_D2D);
-    operation_.context().copy_list(listed_pageable_, direction_, true, stream.handle);
-    operation_.context().copy_list(listed_, direction_, false, stream.handle);
+    operation_.context().copy_list(listed_pageable_.data(), listed_pageable_.size(), direction_,
+                                   true, stream.handle);
+    operation_.context().copy_list(listed_.data(), listed_.size(), direction_, false,
+                                   stream.handle);
     for (const Route& route : singles_) queue_route(operation_, stager_, route);
   }
 

@@ -76,7 +76,8 @@ void FileCargo::submit(size_t chunk, Cell cell, const StreamRef& stream) const {
   }
   const Direction direction = is_upload() ? GPUMEM_H2D : GPUMEM_D2H;
   if (may_batch_ && cell.device)
-    return stream.context().copy_list(copies, direction, false, stream.handle);
+    return stream.context().copy_list(copies.data(), copies.size(), direction, false,
+                                      stream.handle);
   for (const Piece& copy : copies)
     stream.context().copy({copy.dst}, {copy.src}, copy.bytes, direction, stream.handle);
 }

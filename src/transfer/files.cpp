@@ -30,7 +30,7 @@ size_t Transfers::copy_file(const gpumem_file_range_t* ranges, size_t count, int
 
   operation.run([&] {
     // The stream's earlier work may be writing the file.
-    if (is_read) wait_before_reading(operation);
+    if (is_read) wait_before_reading(stream, Completion::awaited);
     size_t bytes_done = 0;
     for (FileCargo::Cursor cursor{ranges, ranges + count}; bytes_done < total_bytes;) {
       const FileCargo cargo(file, direction, total_bytes, cursor, !has_managed);

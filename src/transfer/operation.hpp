@@ -53,6 +53,7 @@ class Operation {
   Directory& directory() const { return directory_; }
   const StreamRef& stream() const { return stream_; }
   Context& context() const { return stream_.context(); }
+  Completion completion() const { return completion_; }
   bool is_awaited() const { return completion_ == Completion::awaited; }
   // A pageable destination must hold its data on return.
   void await() { completion_ = Completion::awaited; }

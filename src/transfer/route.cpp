@@ -175,10 +175,6 @@ void classify_as_needed(Operation& operation, Route& route) {
   if (operation.stream().is_capturing()) make_capturable(operation.stream(), route);
 }
 
-void wait_before_reading(Operation& operation) {
-  if (operation.is_awaited() && !operation.stream().is_idle()) operation.stream().wait();
-}
-
 void queue_route(Operation& operation, Stager& stager, const Route& route) {
   if (!route.crosses_the_link()) return queue_directly(operation, route);
   if (needs_detour(route)) return detour(operation, stager, route);

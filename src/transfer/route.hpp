@@ -6,6 +6,11 @@
 
 namespace gpumem::internal {
 
+// So few entries of a batch are through the copy engine sooner than a kernel has started.
+constexpr size_t kFewOverTheLink = 8;
+constexpr size_t kFewOnDevice = 2;
+constexpr size_t kLargestOfFewPageable = 16 * KiB;
+
 // A flat copy is a box of one row.
 struct Route {
   bool is_upload() const { return direction == GPUMEM_H2D; }
@@ -28,7 +33,9 @@ Route plan_route(Operation& operation, const Place& dst, const Place& src, const
 void classify_as_needed(Operation& operation, Route& route);
 
 // A blocking upload reads its source only after the stream's earlier work, which may write it.
-void wait_before_reading(Operation& operation);
+inline void wait_before_reading(const StreamRef& stream, Completion completion) {
+  if (completion == Completion::awaited && !stream.is_idle()) stream.wait();
+}
 void queue_route(Operation& operation, Stager& stager, const Route& route);
 
 }  // namespace gpumem::internal

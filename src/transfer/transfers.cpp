@@ -9,7 +9,8 @@ namespace {
 void run_route(Operation& operation, Stager& stager, Route route) {
   classify_as_needed(operation, route);
   operation.run([&] {
-    if (route.is_upload() && route.src.may_be_pageable()) wait_before_reading(operation);
+    if (route.is_upload() && route.src.may_be_pageable())
+      wait_before_reading(operation.stream(), operation.completion());
     queue_route(operation, stager, route);
   });
 }

@@ -15,9 +15,9 @@ class Transfers {
 
   void copy(Address dst, Address src, size_t bytes, Direction direction, const StreamRef& stream,
             Completion completion);
-  // False, with nothing done, if the copy needs copy().
-  bool try_short_copy(Address dst, Address src, size_t bytes, Direction direction, Stream handle,
-                      Completion completion);
+  // False, with nothing done, if they need copy() or copy_batch().
+  bool try_short_way(const gpumem_copy_t* copies, size_t count, Direction direction,
+                     const StreamRef& stream, Completion completion);
   void copy_box(const gpumem_pitched_copy_t& box, Direction direction, const StreamRef& stream,
                 Completion completion);
   void copy_batch(const gpumem_copy_t* copies, size_t count, Direction direction,

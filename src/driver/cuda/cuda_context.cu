@@ -62,7 +62,7 @@ CudaContext::CudaContext(CUcontext handle, uint64_t id, int device,
   fail(GPUMEM_ERROR_UNSUPPORTED, "on device %d gpumem works only in the primary context", device);
 }
 
-bool CudaContext::is_alive() noexcept {
+[[gnu::hot]] bool CudaContext::is_alive() noexcept {
   if (lost_.load(std::memory_order_relaxed)) return false;
   const bool alive = is_primary() || handle_ == current_context() ? still_has_id(handle_, id_)
                                                                   : is_still_pinned(canary_.get());
@@ -70,7 +70,7 @@ bool CudaContext::is_alive() noexcept {
   return alive;
 }
 
-CUcontext CudaContext::checked_handle() {
+[[gnu::hot]] CUcontext CudaContext::checked_handle() {
   if (!is_alive()) {
     fail(GPUMEM_ERROR_DEVICE_LOST, "the context on device %d was destroyed or reset", device());
   }
@@ -104,12 +104,12 @@ void CudaContext::destroy_stream(Stream stream) noexcept {
   give_back([&] { cu.StreamDestroy(stream); });
 }
 
-bool CudaContext::is_idle(Stream stream) {
+[[gnu::hot]] bool CudaContext::is_idle(Stream stream) {
   const Scope scope(*this);
   return check_unless(CUDA_ERROR_NOT_READY, cu.StreamQuery(stream), "querying the stream");
 }
 
-void CudaContext::wait_for(Stream stream) {
+[[gnu::hot]] void CudaContext::wait_for(Stream stream) {
   const Scope scope(*this);
   check(cu.StreamSynchronize(stream), "waiting for the stream");
 }

@@ -69,7 +69,7 @@ class CudaContext final : public Context {
             Stream stream) override;
   void copy_box(const Place& dst, const Place& src, const Extent& extent, Direction direction,
                 Stream stream) override;
-  void copy_list(const std::vector<Piece>& list, Direction direction, bool is_pageable,
+  void copy_list(const Piece* list, size_t count, Direction direction, bool is_pageable,
                  Stream stream) override;
   void copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) override;
   void fill(Address dst, const Pattern& pattern, size_t bytes, Stream stream) override;

@@ -45,8 +45,8 @@ void CudaContext::finish_reading(const Place& src, Direction direction, Stream s
   }
 }
 
-void CudaContext::copy(const Place& dst, const Place& src, size_t bytes, Direction direction,
-                       Stream stream) {
+[[gnu::hot]] void CudaContext::copy(const Place& dst, const Place& src, size_t bytes,
+                                    Direction direction, Stream stream) {
   const Scope scope(*this);
   const auto queue = [&] {
     switch (direction) {
@@ -98,14 +98,13 @@ void CudaContext::copy_box(const Place& dst, const Place& src, const Extent& ext
   finish_reading(src, direction, stream);
 }
 
-void CudaContext::copy_list(const std::vector<Piece>& list, Direction direction, bool is_pageable,
-                            Stream stream) {
+[[gnu::hot]] void CudaContext::copy_list(const Piece* list, size_t count, Direction direction,
+                                         bool is_pageable, Stream stream) {
 #if CUDA_VERSION >= 13000
   // The driver's batch refuses the legacy stream, and faults on pinned memory that kernels know by
   // another address, as they do under WSL.
-  if (list.size() > 1 && (!is_default(stream) || stream == GPUMEM_STREAM_PER_THREAD) &&
+  if (count > 1 && (!is_default(stream) || stream == GPUMEM_STREAM_PER_THREAD) &&
       knows_pinned_by_host_address_) {
-    const size_t count = list.size();
     std::vector<CUdeviceptr> addresses(2 * count);
     std::vector<size_t> sizes(count);
     for (size_t i = 0; i < count; ++i) {
@@ -123,7 +122,7 @@ void CudaContext::copy_list(const std::vector<Piece>& list, Direction direction,
                  "the batch");
   }
 #endif
-  Context::copy_list(list, direction, is_pageable, stream);
+  Context::copy_list(list, count, direction, is_pageable, stream);
 }
 
 void CudaContext::copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) {

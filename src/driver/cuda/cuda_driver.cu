@@ -120,7 +120,7 @@ class CudaDriver final : public Driver {
     return current ? *current : static_cast<CudaContext&>(*home);
   }
 
-  StreamIdentity identify(Stream stream, Context* home) override {
+  [[gnu::hot]] StreamIdentity identify(Stream stream, Context* home) override {
     StreamIdentity identity{};
     if (is_meant_as_is(stream, home) && try_identify(stream, identity) == CUDA_SUCCESS)
       return identity;

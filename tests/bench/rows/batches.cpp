@@ -83,21 +83,26 @@ struct Route {
   gpumem_direction_t direction;
 };
 
-Row batch_row(const std::string& group, Route route, size_t count, size_t bytes, double bound,
-              double budget_ns) {
+Row batch_row(const std::string& group, Route route, size_t count, size_t bytes,
+              const Target& target, double budget_ns, Pace pace = Pace::kBackToBack) {
   // A gap as wide as a piece follows each one, so that nobody can merge neighbours.
-  Transfer transfer{route.direction, {bytes, count, 2 * bytes}};
+  Transfer transfer{route.direction, {bytes, count, 2 * bytes}, pace};
   transfer.most_calls_per_round = count <= 1000 ? std::clamp<size_t>(128 / count, 2, 32) : 1;
   return {group + "/" + route_name(route.memory, route.direction) + "/" + std::to_string(count) +
               "x" + size_name(bytes),
-          speed_up(bound),
+          target,
           [=] { return compare(transfer, batch_movers(transfer, route.memory), budget_ns); },
           Unit::kNanoseconds, transfer.shape.bytes()};
 }
 
 void add_sweep(Rows& rows, Route route) {
   const auto add = [&](size_t count, size_t bytes, bool slow) {
-    rows.push_back(batch_row("batch-sweep", route, count, bytes, 0.95, 20 * kMillisecond));
+    rows.push_back(batch_row("batch-sweep/busy", route, count, bytes,
+                             speed_up(0.95, {}, 0.5 * kMicrosecond), 20 * kMillisecond));
+    rows.back().slow = slow;
+    rows.push_back(batch_row("batch-sweep/asleep", route, count, bytes,
+                             speed_up(0.9, {}, 1.5 * kMicrosecond), 130 * kMillisecond,
+                             Pace::kAfterPause));
     rows.back().slow = slow;
   };
   for (size_t count : {1U, 2U, 4U, 16U, 128U, 1000U}) {
@@ -115,9 +120,9 @@ void add_batch_rows(Rows& rows) {
   constexpr double kBudget = 200 * kMillisecond;
   for (gpumem_direction_t direction : {GPUMEM_H2D, GPUMEM_D2H}) {
     const Route route{HostMemory::kPageable, direction};
-    rows.push_back(batch_row("batch", route, 1000, 256, 10, kBudget));
-    rows.push_back(batch_row("batch", route, 1000, 4 * KiB, 6, kBudget));
-    rows.push_back(batch_row("batch", route, 1000, 64 * KiB, 3.5, kBudget));
+    rows.push_back(batch_row("batch", route, 1000, 256, speed_up(10), kBudget));
+    rows.push_back(batch_row("batch", route, 1000, 4 * KiB, speed_up(6), kBudget));
+    rows.push_back(batch_row("batch", route, 1000, 64 * KiB, speed_up(3.5), kBudget));
   }
   for (HostMemory memory : {HostMemory::kPageable, HostMemory::kPinned}) {
     add_sweep(rows, {memory, GPUMEM_H2D});
