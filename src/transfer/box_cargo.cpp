@@ -9,8 +9,8 @@ BoxCargo::BoxCargo(const Route& route)
 
 void BoxCargo::move_part(size_t chunk, size_t part, Cell cell) const noexcept {
   const Extent& extent = route_.extent;
-  const size_t end = std::min((part + 1) * part_bytes(), load_of(chunk));
-  for (size_t in_cell = part * part_bytes(); in_cell < end;) {
+  const size_t end = std::min((part + 1) * kPartBytes, load_of(chunk));
+  for (size_t in_cell = part * kPartBytes; in_cell < end;) {
     const size_t position = chunk * load_ + in_cell;
     const size_t column = position % extent.width;
     const size_t run = std::min(extent.width - column, end - in_cell);

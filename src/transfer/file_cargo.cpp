@@ -4,6 +4,9 @@ namespace gpumem::internal {
 namespace {
 
 constexpr size_t kAlignment = File::kDirectAlignment;
+// Each part is a call to the system, and disks want long ones, so chunks are as long as they can
+// be.
+constexpr size_t kFewChunks = 8;
 
 }  // namespace
 
@@ -18,7 +21,10 @@ size_t FileCargo::bytes_for_part_at(uint64_t offset, size_t left) const {
 
 FileCargo::FileCargo(const File& file, Direction direction, size_t total_bytes, Cursor& cursor,
                      bool may_batch)
-    : Cargo(direction == GPUMEM_H2D, total_bytes), file_(file), may_batch_(may_batch), starts_{0} {
+    : Cargo(direction == GPUMEM_H2D, total_bytes, total_bytes / kFewChunks),
+      file_(file),
+      may_batch_(may_batch),
+      starts_{0} {
   constexpr size_t kMostParts = 8192;
   size_t filled = 0;
   while (cursor.range < cursor.end && list_.size() < kMostParts) {

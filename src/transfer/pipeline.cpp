@@ -7,8 +7,9 @@
 namespace gpumem::internal {
 namespace {
 
-// From this size on, a copy's start and end count for little.
-constexpr size_t kLongCopy = 64 * MiB;
+// An upload runs fastest through a ring so short that it stays in the cache that the cores share.
+constexpr size_t kCachedRingBytes = 8 * MiB;
+constexpr size_t kLargestUploadChunk = kCachedRingBytes / 8;
 constexpr size_t kBytesPerWorker = 64 * KiB;
 constexpr size_t kBytesPerWokenWorker = 320 * KiB;
 constexpr size_t kMostCells = 32;
@@ -19,21 +20,27 @@ constexpr std::chrono::microseconds kSeriesGap{100};
 // Enough chunks to overlap the CPU with the link, and few enough that queuing them is cheap.
 size_t chunk_bytes_for(bool is_upload, size_t bytes, size_t least) {
   const size_t chunks = is_upload ? 8 : 16;
+  const size_t wanted = is_upload ? std::min(bytes / chunks, kLargestUploadChunk) : bytes / chunks;
   size_t chunk = kSmallestChunk;
-  while (chunk < kSlotBytes && (chunk < least || chunk * chunks < bytes)) chunk *= 2;
+  while (chunk < kSlotBytes && chunk < std::max(least, wanted)) chunk *= 2;
   return chunk;
 }
 
-// Streaming stores win, except in an upload so long that the ring stays in the workers' caches.
-CopyLoop loop_for(const Cargo& cargo, unsigned workers) {
-  const bool is_ring_cached = cargo.is_upload() && cargo.bytes() > kLongCopy && workers > 0;
-  return is_ring_cached ? CopyLoop::cached : CopyLoop::streaming;
+// Demoting slows each thread, so it pays only where many of them fill the link. Behind unfinished
+// work a longer ring is worth more, if it lets the call return without waiting.
+bool suits_cached_ring(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
+  if (!cargo.is_upload() || !wants_help || cargo.bytes() < kSlotBytes ||
+      cargo.chunk_bytes() > kLargestUploadChunk || !can_demote())
+    return false;
+  return cargo.ring_bytes() <= kCachedRingBytes ||
+         cargo.ring_bytes() > kMostSlotsPerCopy * kSlotBytes ||
+         stream.context().is_idle(stream.handle);
 }
 
 class Pipeline final : public Job {
  public:
   Pipeline(const Cargo& cargo, const Lease& lease, const StreamRef& stream, ThreadPool& threads,
-           unsigned workers)
+           unsigned workers, CopyLoop loop)
       : cargo_(cargo),
         lease_(lease),
         stream_(stream),
@@ -43,7 +50,7 @@ class Pipeline final : public Job {
         cells_per_slot_(kSlotBytes / cargo.chunk_bytes()),
         cells_(std::min(lease.size() * cells_per_slot_, kMostCells)),
         workers_(workers),
-        loop_(loop_for(cargo, workers)) {}
+        loop_(loop) {}
 
   bool help() noexcept override {
     size_t part = next_part_.load(std::memory_order_relaxed);
@@ -158,9 +165,7 @@ class Pipeline final : public Job {
 Cargo::Cargo(bool is_upload, size_t bytes, size_t least_chunk)
     : is_upload_(is_upload),
       bytes_(bytes),
-      chunk_bytes_(chunk_bytes_for(is_upload, bytes, least_chunk)),
-      // A chunk is ready only with its slowest part, so parts are short unless there are very many.
-      part_bytes_(bytes > kLongCopy ? 128 * KiB : kSmallestChunk / kPartsPerChunk) {}
+      chunk_bytes_(chunk_bytes_for(is_upload, bytes, least_chunk)) {}
 
 bool Stager::is_in_a_series() const {
   return std::chrono::steady_clock::now() - last_copy_ended_.load() < kSeriesGap;
@@ -180,8 +185,9 @@ bool Stager::expects_help(bool is_upload, size_t bytes) {
 
 bool Stager::try_run(const Cargo& cargo, const StreamRef& stream, bool wants_help) {
   Lease lease(stream);
-  staging_.lend(lease, stream.context(),
-                divide_up(cargo.chunks() * cargo.chunk_bytes(), kSlotBytes),
+  const bool is_cached = suits_cached_ring(cargo, stream, wants_help);
+  const size_t ring_bytes = std::min(cargo.ring_bytes(), is_cached ? kCachedRingBytes : SIZE_MAX);
+  staging_.lend(lease, stream.context(), divide_up(ring_bytes, kSlotBytes),
                 wants_help && !cargo.is_upload());
   if (lease.size() == 0) return false;
   {
@@ -192,7 +198,8 @@ bool Stager::try_run(const Cargo& cargo, const StreamRef& stream, bool wants_hel
     const size_t share = linger.count() > 0 ? kBytesPerWorker : kBytesPerWokenWorker;
     const size_t workers = wants_help ? std::min<size_t>(cargo.bytes() / share, UINT8_MAX) : 0;
     if (wants_help) threads_.set_linger(linger);
-    Pipeline pipeline(cargo, lease, stream, threads_, static_cast<unsigned>(workers));
+    Pipeline pipeline(cargo, lease, stream, threads_, static_cast<unsigned>(workers),
+                      is_cached ? CopyLoop::demoting : CopyLoop::streaming);
     const ThreadPool::Offer offer(threads_, pipeline);
     cargo.is_upload() ? pipeline.upload() : pipeline.download();
   }

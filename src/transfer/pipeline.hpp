@@ -25,6 +25,8 @@ struct Cell {
 class Cargo {
  public:
   static constexpr unsigned kPartsPerChunk = 8;  // at least
+  // A chunk is ready only with its slowest part, so parts are short.
+  static constexpr size_t kPartBytes = kSmallestChunk / kPartsPerChunk;
 
   // For about `bytes` in all, in chunks of at least `least_chunk`.
   Cargo(bool is_upload, size_t bytes, size_t least_chunk = 0);
@@ -38,8 +40,9 @@ class Cargo {
   bool is_upload() const { return is_upload_; }
   size_t bytes() const { return bytes_; }
   size_t chunk_bytes() const { return chunk_bytes_; }
-  size_t part_bytes() const { return part_bytes_; }
-  size_t parts() const { return chunk_bytes_ / part_bytes_; }
+  size_t parts() const { return chunk_bytes_ / kPartBytes; }
+  // Of a ring that holds every chunk at once.
+  size_t ring_bytes() const { return chunks() * chunk_bytes_; }
 
  protected:
   ~Cargo() = default;
@@ -54,7 +57,6 @@ class Cargo {
   const bool is_upload_;
   const size_t bytes_;
   const size_t chunk_bytes_;
-  const size_t part_bytes_;
 };
 
 class Stager {
