@@ -4,17 +4,13 @@ file(STRINGS include/gpumem/gpumem.h version_lines REGEX "^#define GPUMEM_VERSIO
 list(TRANSFORM version_lines REPLACE "^#define [A-Z_]+ ([0-9]+).*" "\\1")
 list(JOIN version_lines . version)
 
-# Before project(), which would otherwise settle on the compiler's default of one architecture.
-if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES AND NOT DEFINED ENV{CUDAARCHS})
-  set(GPUMEM_ALL_ARCHITECTURES ON CACHE INTERNAL "")
-endif()
-
-project(gpumem VERSION ${version} LANGUAGES C CXX CUDA
+project(gpumem VERSION ${version} LANGUAGES C CXX
         DESCRIPTION "GPU memory for code that is not CUDA code")
 
 option(GPUMEM_BUILD_TESTS "Build the tests and the examples; needs Catch2 3" OFF)
 option(GPUMEM_BUILD_BENCH "Build the benchmark" OFF)
 option(GPUMEM_WERROR "Treat warnings as errors" OFF)
+option(GPUMEM_STATIC_RUNTIME "Link the C++ runtime in, so that the binaries run on older systems" OFF)
 set(GPUMEM_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined or thread")
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
@@ -22,6 +18,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
 endif()
 
 include(src/cmake/toolchain.cmake)
+include(src/cmake/cuda.cmake)
 add_subdirectory(src)
 if(EXISTS ${PROJECT_SOURCE_DIR}/src/extras)
   add_subdirectory(src/extras)
@@ -32,6 +29,13 @@ if(PROJECT_IS_TOP_LEVEL)
   add_executable(quick_start docs/examples/quick_start.c)
   target_link_libraries(quick_start PRIVATE gpumem::gpumem)
   gpumem_warnings(quick_start)
+endif()
+# Only the tests and the benchmark are CUDA programs.
+if((GPUMEM_BUILD_TESTS OR GPUMEM_BUILD_BENCH) AND NOT CMAKE_CROSSCOMPILING)
+  set(CMAKE_CUDA_COMPILER "${GPUMEM_NVCC}")
+  set(CMAKE_CUDA_ARCHITECTURES ${gpumem_architectures})
+  enable_language(CUDA)
+  find_package(CUDAToolkit 12.5 REQUIRED)
 endif()
 if(GPUMEM_BUILD_TESTS)
   enable_testing()

@@ -2,14 +2,39 @@
 function(gpumem_objects target)
   add_library(${target} OBJECT ${ARGN})
   target_include_directories(${target} PUBLIC ${PROJECT_SOURCE_DIR}/include ${CMAKE_CURRENT_SOURCE_DIR})
-  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON CXX_VISIBILITY_PRESET hidden)
+  set_target_properties(${target} PROPERTIES POSITION_INDEPENDENT_CODE ON C_VISIBILITY_PRESET hidden
+                        CXX_VISIBILITY_PRESET hidden)
   gpumem_warnings(${target})
   gpumem_host_flags(${target} -fno-semantic-interposition)
 endfunction()
 
-gpumem_objects(gpumem_kernels driver/cuda/kernels.cu)
+# The lowest layers and the host back end, on which the tests' stand-in for the driver is built too.
+gpumem_objects(gpumem_base
+  base/amount.cpp
+  base/assert.cpp
+  base/copy_loop.cpp
+  base/error.cpp
+  base/settings.cpp
+  driver/driver.cpp
+  driver/host/host_context.cpp
+  driver/host/host_copies.cpp
+  driver/host/host_driver.cpp
+  driver/host/host_memory.cpp
+  driver/host/host_segments.cpp
+  driver/host/host_stream.cpp
+  os/linux/file.cpp
+  os/linux/library.cpp
+  os/linux/pages.cpp
+  os/linux/quotas.cpp
+  os/linux/threads.cpp
+  os/thread_pool.cpp)
+gpumem_unity(gpumem_base base.cpp cpp$)
+
+set(kernel_images "${CMAKE_CURRENT_BINARY_DIR}/kernel_images.c")
+gpumem_kernel_images("${CMAKE_CURRENT_SOURCE_DIR}/driver/cuda/device_code.cu" "${kernel_images}")
 
 gpumem_objects(gpumem_core
+  "${kernel_images}"
   api/allocation.cu
   api/boundary.cpp
   api/copies.cu
@@ -22,11 +47,6 @@ gpumem_objects(gpumem_core
   api/streams.cu
   api/table.cu
   api/watching.cpp
-  base/amount.cpp
-  base/assert.cpp
-  base/copy_loop.cpp
-  base/error.cpp
-  base/settings.cpp
   debug/debugger.cpp
   debug/findings.cpp
   debug/guards.cpp
@@ -35,19 +55,15 @@ gpumem_objects(gpumem_core
   driver/cuda/cuda_captures.cu
   driver/cuda/cuda_context.cu
   driver/cuda/cuda_copies.cu
+  driver/cuda/cuda_device.cu
   driver/cuda/cuda_driver.cu
   driver/cuda/cuda_memory.cu
   driver/cuda/functions.cu
+  driver/cuda/kernels.cu
   driver/cuda/nvtx.cu
   driver/cuda/peers.cu
   driver/cuda/wait_in_free.cu
-  driver/driver.cpp
-  driver/host/host_context.cpp
-  driver/host/host_copies.cpp
-  driver/host/host_driver.cpp
-  driver/host/host_memory.cpp
-  driver/host/host_segments.cpp
-  driver/host/host_stream.cpp
+  driver/open_driver.cpp
   heap/allocator.cpp
   heap/block_table.cpp
   heap/bound.cpp
@@ -70,9 +86,6 @@ gpumem_objects(gpumem_core
   heap/streams.cpp
   heap/survey.cpp
   heap/validate.cpp
-  os/file.cpp
-  os/linux.cpp
-  os/thread_pool.cpp
   pages/address_space.cpp
   pages/dedicated_range.cpp
   pages/page_source.cpp
@@ -105,22 +118,23 @@ gpumem_objects(gpumem_core
   transfer/staging.cpp
   transfer/transfers.cpp)
 gpumem_unity(gpumem_core heap.cpp "^(heap|pages|placement|sync)/")
-gpumem_unity(gpumem_core base.cpp "^(base|os|trace|driver)/.*cpp$")
 gpumem_unity(gpumem_core services.cpp "^(transfer|residency|debug|api)/.*cpp$")
-gpumem_unity(gpumem_core cuda.cu "^driver/cuda/")
+gpumem_unity(gpumem_core driver.cpp "^(driver|trace)/")
 # allocation.cu stays apart, so that the compiler's budget for inlining goes to the warm path.
-gpumem_unity(gpumem_core api.cu "^api/[^a].*cu$")
+gpumem_unity(gpumem_core api.cpp "^api/[^a].*cu$")
+set_source_files_properties(api/allocation.cu PROPERTIES LANGUAGE CXX)
+target_include_directories(gpumem_core SYSTEM PRIVATE "${GPUMEM_CUDA_HEADERS}")
+target_link_libraries(gpumem_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(GPUMEM_BUILD_TESTS)
+  target_compile_definitions(gpumem_base PUBLIC GPUMEM_ASSERTIONS)
   target_compile_definitions(gpumem_core PUBLIC GPUMEM_ASSERTIONS)
 endif()
-# These files hold no kernel, so one pass for the device is enough.
-set_target_properties(gpumem_core PROPERTIES CUDA_ARCHITECTURES 80-virtual)
 
 add_library(gpumem SHARED)
 add_library(gpumem::gpumem ALIAS gpumem)
 target_include_directories(gpumem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
-target_link_libraries(gpumem PRIVATE $<BUILD_INTERFACE:gpumem_core> $<BUILD_INTERFACE:gpumem_kernels>
-                                     CUDA::cudart_static Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(gpumem PRIVATE $<BUILD_INTERFACE:gpumem_core> $<BUILD_INTERFACE:gpumem_base>)
+gpumem_link_runtime(gpumem)
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 # nodelete: worker threads and blocks outlive the plugin that happened to load the library.
 target_link_options(gpumem PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)

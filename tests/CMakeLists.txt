@@ -1,5 +1,18 @@
-find_package(Catch2 3 REQUIRED)
-include(Catch)
+if(GPUMEM_CATCH2_SOURCE)
+  add_library(catch2 STATIC "${GPUMEM_CATCH2_SOURCE}/catch_amalgamated.cpp")
+  add_library(Catch2::Catch2WithMain ALIAS catch2)
+  target_compile_options(catch2 PRIVATE -O1)
+  # The source in two files has none of the headers that the tests name.
+  foreach(header catch_test_macros generators/catch_generators interfaces/catch_interfaces_capture
+                 reporters/catch_reporter_event_listener reporters/catch_reporter_registrars)
+    file(GENERATE OUTPUT catch2/catch2/${header}.hpp CONTENT "#include <catch_amalgamated.hpp>\n")
+  endforeach()
+  target_include_directories(catch2 SYSTEM PUBLIC "${GPUMEM_CATCH2_SOURCE}" "${CMAKE_CURRENT_BINARY_DIR}/catch2")
+  include("${GPUMEM_CATCH2_SOURCE}/Catch.cmake")
+else()
+  find_package(Catch2 3 REQUIRED)
+  include(Catch)
+endif()
 
 # Goes before a command, which then also finds the programs that src/cmake/setup has fetched.
 set(with_tools "${CMAKE_COMMAND}" -E env
@@ -31,6 +44,7 @@ add_library(contract_suite OBJECT
   inspect/labels_test.cpp
   inspect/trace_test.cpp
   process/lifetime_test.cpp
+  process/refusals_test.cpp
   support/helpers.cpp
   support/oracle.cpp
   support/processes.cpp)
@@ -38,33 +52,41 @@ gpumem_unity(contract_suite heap.cpp "^contract/(allocation|bound|graph|pressure
 gpumem_unity(contract_suite copies.cpp "^contract/(batch|copy|file|kinds|pitched|random|streams)")
 gpumem_unity(contract_suite regions.cpp "^contract/region")
 gpumem_unity(contract_suite others.cpp "^(inspect|process|support)/")
+# A test that needs a process of its own starts it through the emulator too.
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "\",\"" emulator)
+if(emulator AND NOT WIN32)
+  target_compile_definitions(contract_suite PRIVATE "GPUMEM_TEST_EMULATOR=\"${emulator}\"")
+endif()
 target_include_directories(contract_suite PUBLIC . ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(contract_suite PUBLIC Catch2::Catch2WithMain Threads::Threads)
 
 add_executable(host_tests
+  model/failing_system.cpp
   model/failure_sweep_test.cpp
   model/failures.cpp
   model/host_backend_test.cpp
   model/model_driver.cpp
   model/model_platform.cpp
+  model/model_runtime.cpp
   unit/arena_test.cpp
+  unit/os_test.cpp
   unit/settings_test.cpp)
-gpumem_unity(host_tests model.cpp "^model/.*(_test|_driver|_platform)")
-target_link_libraries(host_tests PRIVATE contract_suite gpumem_core gpumem_kernels CUDA::cudart_static)
+gpumem_unity(host_tests model.cpp "^model/.*(_test|_driver|_platform|_runtime)")
+gpumem_unity(host_tests unit.cpp "^unit/")
+target_link_libraries(host_tests PRIVATE contract_suite gpumem_core gpumem_base)
 target_link_options(host_tests PRIVATE LINKER:--wrap=pthread_create)
 
-add_executable(gpu_tests gpu/cuda_platform.cu gpu/guest_test.cpp)
-target_link_libraries(gpu_tests PRIVATE contract_suite gpumem::gpumem CUDA::cudart_static)
+# What gpumem does on other machines. It runs on the stand-in for the driver, and on a GPU.
+add_library(profile_suite OBJECT stand_in/profile_test.cpp)
+target_link_libraries(profile_suite PUBLIC contract_suite)
 
-foreach(target contract_suite host_tests gpu_tests)
+foreach(target contract_suite profile_suite host_tests)
   gpumem_warnings(${target})
   # Optimising Catch2's macros takes longer than running them.
   gpumem_host_flags(${target} -O1)
 endforeach()
-foreach(backend host gpu)
-  catch_discover_tests(${backend}_tests TEST_PREFIX "${backend}: " DISCOVERY_MODE PRE_TEST
-                       PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
-endforeach()
+catch_discover_tests(host_tests TEST_PREFIX "host: " DISCOVERY_MODE PRE_TEST
+                     PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
 
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
                                               -P ${CMAKE_CURRENT_SOURCE_DIR}/unit/layers.cmake)
@@ -72,7 +94,7 @@ add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
 # gpumem_output_test(NAME STATUS PATTERN TARGET [ARGUMENT...]): see expect.sh.
 function(gpumem_output_test name status pattern target)
   add_test(NAME ${name} COMMAND "${PROJECT_SOURCE_DIR}/tests/expect.sh" ${status} "${pattern}"
-                                $<TARGET_FILE:${target}> ${ARGN})
+                                ${CMAKE_CROSSCOMPILING_EMULATOR} $<TARGET_FILE:${target}> ${ARGN})
   set_tests_properties(${name} PROPERTIES TIMEOUT 120)
 endfunction()
 
@@ -82,21 +104,16 @@ gpumem_output_test(quick_start.missing_file 1 "no-such-file: No such" quick_star
 set_tests_properties(quick_start.sample quick_start.file quick_start.missing_file PROPERTIES
   ENVIRONMENT GPUMEM_BACKEND=auto)
 
+add_subdirectory(stand_in)
+# The rest needs CUDA, or this system's own tools.
+if(CMAKE_CROSSCOMPILING)
+  return()
+endif()
 add_subdirectory(abi)
 add_subdirectory(command)
 add_subdirectory(consumers)
+add_subdirectory(gpu)
 add_subdirectory(inspect)
 add_subdirectory(wrappers)
 add_subdirectory(interop)
 add_subdirectory(releases)
-
-# Each sanitizer needs a build of its own. gpumem_core holds no kernel, and nvcc would read each of
-# its .cu files three times, so those builds take them as C++.
-if(GPUMEM_SANITIZE)
-  set(unity "${PROJECT_BINARY_DIR}/src/unity")
-  # They define the entry points, so they must not take the hidden visibility of the C++ files.
-  set_source_files_properties("${PROJECT_SOURCE_DIR}/src/api/allocation.cu" "${unity}/api.cu"
-                              "${unity}/cuda.cu" TARGET_DIRECTORY gpumem_core
-    PROPERTIES LANGUAGE CXX COMPILE_OPTIONS -fvisibility=default)
-  target_include_directories(gpumem_core SYSTEM PRIVATE ${CUDAToolkit_INCLUDE_DIRS})
-endif()

@@ -81,7 +81,7 @@ int main(int argc, char** argv) {
   }
   gpumem_device_properties_t device = {.struct_size = sizeof device};
   if (GPUMEM_CHECK(gpumem_get_device_properties(&device, GPUMEM_CURRENT_DEVICE))) return 1;
-  printf("back end: %s (%s)\n", device.backend, device.name);
+  printf("back end: %s (%s)\n%s", device.backend, device.name, device.fallbacks);
 
   bytes_t sent = {NULL, 0};
   int failed = argc == 2 ? read_file(argv[1], &sent) : make_sample(&sent);

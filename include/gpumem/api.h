@@ -98,7 +98,9 @@
   X(gpumem_region_get_info)          \
   X(gpumem_read_file)                \
   X(gpumem_write_file)               \
-  X(gpumem_read_file_ranges)
+  X(gpumem_read_file_ranges)         \
+  X(gpumem_push_device)              \
+  X(gpumem_pop_device)
 
 /** @cond */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared. */

@@ -15,16 +15,16 @@ extern "C" {
  *  Labels nest up to 64 deep, and the innermost counts. A block keeps its label for life, through
  *  gpumem_realloc() too. `label` is copied: 1 to 255 bytes of UTF-8, in which a control character
  *  or a malformed byte becomes `?`. Needs no device. */
-gpumem_status_t gpumem_push_label(const char* label);
+GPUMEM_EXPORT gpumem_status_t gpumem_push_label(const char* label);
 
 /** Ends this thread's innermost label.
  *
  *  @retval GPUMEM_ERROR_INVALID_STATE  The thread has none. */
-gpumem_status_t gpumem_pop_label(void);
+GPUMEM_EXPORT gpumem_status_t gpumem_pop_label(void);
 
 /** The text of label number `index`, in the order of first use, or NULL past the last one. It lasts
  *  as long as the process. */
-const char* gpumem_label_name(size_t index);
+GPUMEM_EXPORT const char* gpumem_label_name(size_t index);
 
 /** One label's figures for one kind of memory on one device. */
 typedef struct gpumem_label_stats_t {
@@ -37,8 +37,9 @@ typedef struct gpumem_label_stats_t {
 
 /** Reads the figures, which are zero for a label that was never used. Never waits for the device.
  */
-gpumem_status_t gpumem_get_label_stats(gpumem_label_stats_t* out_stats, const char* label,
-                                       gpumem_kind_t kind, int device);
+GPUMEM_EXPORT gpumem_status_t gpumem_get_label_stats(gpumem_label_stats_t* out_stats,
+                                                     const char* label, gpumem_kind_t kind,
+                                                     int device);
 
 /** In debug mode: waits for all streams of all devices, then examines the guards of every block
  *  and the poison of every freed one that is still in quarantine.
@@ -46,7 +47,7 @@ gpumem_status_t gpumem_get_label_stats(gpumem_label_stats_t* out_stats, const ch
  *  @retval GPUMEM_ERROR_CORRUPTION     Stray writes were found, now or since the last check. The
  *                                      message gives the first, and all are on standard error.
  *  @retval GPUMEM_ERROR_INVALID_STATE  Debug mode is off. */
-gpumem_status_t gpumem_debug_check(void);
+GPUMEM_EXPORT gpumem_status_t gpumem_debug_check(void);
 
 #ifdef __cplusplus
 }

@@ -18,13 +18,13 @@ extern "C" {
 #endif
 
 /** Reads `bytes` from `offset` of a file into `dst`. */
-gpumem_status_t gpumem_read_file(void* dst, int fd, uint64_t offset, size_t bytes,
-                                 gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_read_file(void* dst, int fd, uint64_t offset, size_t bytes,
+                                               gpumem_stream_t stream);
 
 /** Writes `bytes` from `src` at `offset` of a file, as `pwrite` does: they may still be in the
  *  system's cache on return. `fd` must not be in append mode. */
-gpumem_status_t gpumem_write_file(int fd, uint64_t offset, const void* src, size_t bytes,
-                                  gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_write_file(int fd, uint64_t offset, const void* src,
+                                                size_t bytes, gpumem_stream_t stream);
 
 /** One of the ranges of gpumem_read_file_ranges(). */
 typedef struct gpumem_file_range_t {
@@ -35,8 +35,8 @@ typedef struct gpumem_file_range_t {
 
 /** Reads many ranges of one file, such as a checkpoint's tensors, with no pause between them. All
  *  are checked before any is read. Their destinations must not overlap. */
-gpumem_status_t gpumem_read_file_ranges(const gpumem_file_range_t* ranges, size_t count, int fd,
-                                        gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_read_file_ranges(const gpumem_file_range_t* ranges,
+                                                      size_t count, int fd, gpumem_stream_t stream);
 
 #ifdef __cplusplus
 }

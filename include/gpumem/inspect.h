@@ -23,7 +23,8 @@ typedef struct gpumem_pointer_info_t {
 /** Says what `ptr` points into.
  *
  *  @retval GPUMEM_ERROR_INVALID_ARGUMENT  It is gpumem's memory, but in no live block. */
-gpumem_status_t gpumem_get_pointer_info(gpumem_pointer_info_t* out_info, const void* ptr);
+GPUMEM_EXPORT gpumem_status_t gpumem_get_pointer_info(gpumem_pointer_info_t* out_info,
+                                                      const void* ptr);
 
 /** The figures for one kind of memory on one device. Live + cached = reserved, and
  *  pending + idle + stranded = cached. */
@@ -50,10 +51,11 @@ typedef struct gpumem_stats_t {
 } gpumem_stats_t;
 
 /** Reads the figures. Never waits for the device, and creates no context on it. */
-gpumem_status_t gpumem_get_stats(gpumem_stats_t* out_stats, gpumem_kind_t kind, int device);
+GPUMEM_EXPORT gpumem_status_t gpumem_get_stats(gpumem_stats_t* out_stats, gpumem_kind_t kind,
+                                               int device);
 
 /** Sets the peaks of every kind on `device` to the present figures. */
-gpumem_status_t gpumem_reset_peaks(int device);
+GPUMEM_EXPORT gpumem_status_t gpumem_reset_peaks(int device);
 
 #ifdef __cplusplus
 }

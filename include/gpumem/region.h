@@ -32,13 +32,13 @@ typedef struct gpumem_region_options_t {
  *  it and set gpumem_request_t::region. Its blocks may be freed at any time.
  *
  *  @retval GPUMEM_ERROR_UNSUPPORTED  The device lacks #GPUMEM_FEATURE_GROWABLE. */
-gpumem_status_t gpumem_region_create(gpumem_region_t* out_region,
-                                     const gpumem_region_options_t* options);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_create(gpumem_region_t* out_region,
+                                                   const gpumem_region_options_t* options);
 
 /** Destroys a region and frees its blocks, without waiting for its work. NULL succeeds.
  *
  *  @retval GPUMEM_ERROR_INVALID_STATE  It is acquired. */
-gpumem_status_t gpumem_region_destroy(gpumem_region_t region);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_destroy(gpumem_region_t region);
 
 /** Keeps the region on the device until a matching gpumem_region_release(). Later work on `stream`
  *  runs after the region is back, and after the work of all earlier releases.
@@ -52,12 +52,13 @@ gpumem_status_t gpumem_region_destroy(gpumem_region_t region);
  *                                       region is released.
  *  @retval GPUMEM_ERROR_OUT_OF_MEMORY   It does not fit. It is not acquired, and has lost nothing.
  *  @retval GPUMEM_ERROR_NOT_CAPTURABLE  `stream` is capturing. */
-gpumem_status_t gpumem_region_acquire(gpumem_region_t region, gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_acquire(gpumem_region_t region, gpumem_stream_t stream);
 
 /** gpumem_region_acquire(), with the promise to write nothing. The host copy stays valid, so the
  *  next eviction copies nothing. While all acquires are of this kind, gpumem refuses to allocate in
  *  the region or to copy into it. A kernel's writes would go unnoticed, and be lost. */
-gpumem_status_t gpumem_region_acquire_read_only(gpumem_region_t region, gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_acquire_read_only(gpumem_region_t region,
+                                                              gpumem_stream_t stream);
 
 /** Undoes one acquire, without waiting. After the last, the region may leave once this work is
  *  done: what was queued on each releasing stream by its release, gpumem's own copies and fills,
@@ -66,18 +67,18 @@ gpumem_status_t gpumem_region_acquire_read_only(gpumem_region_t region, gpumem_s
  *
  *  @retval GPUMEM_ERROR_INVALID_STATE   It is not acquired.
  *  @retval GPUMEM_ERROR_NOT_CAPTURABLE  `stream` is capturing. The region stays acquired. */
-gpumem_status_t gpumem_region_release(gpumem_region_t region, gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_release(gpumem_region_t region, gpumem_stream_t stream);
 
 /** Waits for the region's own work, and moves it off the device.
  *
  *  @retval GPUMEM_ERROR_INVALID_STATE  It is acquired.
  *  @retval GPUMEM_ERROR_OUT_OF_MEMORY  The host has no room for it. It stays as it is. */
-gpumem_status_t gpumem_region_evict(gpumem_region_t region);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_evict(gpumem_region_t region);
 
 /** Starts bringing the region back, beside the work of all streams, and makes it the most recently
  *  used. It stays released, so it may leave again. It makes room as an allocation does, and so
  *  may wait, evict others, call back and fail. */
-gpumem_status_t gpumem_region_prefetch(gpumem_region_t region);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_prefetch(gpumem_region_t region);
 
 /** What gpumem_region_get_info() reports. Pages leave one by one, so a released region can be
  *  partly on the device. */
@@ -96,7 +97,8 @@ typedef struct gpumem_region_info_t {
 } gpumem_region_info_t;
 
 /** Reads a region's figures. */
-gpumem_status_t gpumem_region_get_info(gpumem_region_info_t* out_info, gpumem_region_t region);
+GPUMEM_EXPORT gpumem_status_t gpumem_region_get_info(gpumem_region_info_t* out_info,
+                                                     gpumem_region_t region);
 
 #ifdef __cplusplus
 }

@@ -13,15 +13,15 @@ extern "C" {
  *  kernels can reach it. Unpin it before you free it.
  *
  *  @retval GPUMEM_ERROR_INVALID_ARGUMENT  Part of the range is pinned already, or is a block. */
-gpumem_status_t gpumem_pin(void* ptr, size_t bytes);
+GPUMEM_EXPORT gpumem_status_t gpumem_pin(void* ptr, size_t bytes);
 
 /** Undoes gpumem_pin() of the range that starts at `ptr`. Waits for all streams of every device
  *  that gpumem has used. */
-gpumem_status_t gpumem_unpin(void* ptr);
+GPUMEM_EXPORT gpumem_status_t gpumem_unpin(void* ptr);
 
 /** Queues moving the pages of a managed range to `device`, or to #GPUMEM_HOST. */
-gpumem_status_t gpumem_prefetch_async(const void* ptr, size_t bytes, int device,
-                                      gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_prefetch_async(const void* ptr, size_t bytes, int device,
+                                                    gpumem_stream_t stream);
 
 /** A hint on managed memory: a value of ::gpumem_advice. */
 typedef int32_t gpumem_advice_t;
@@ -36,7 +36,8 @@ enum gpumem_advice {
 
 /** Tells the driver how a managed range is used. Advice changes speed, never contents. It clings to
  *  whole pages and outlasts a free, so clear it first. */
-gpumem_status_t gpumem_advise(const void* ptr, size_t bytes, gpumem_advice_t advice, int device);
+GPUMEM_EXPORT gpumem_status_t gpumem_advise(const void* ptr, size_t bytes, gpumem_advice_t advice,
+                                            int device);
 
 #ifdef __cplusplus
 }

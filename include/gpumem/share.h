@@ -14,11 +14,11 @@ extern "C" {
  *  Send it over a Unix socket, with the block's size, and close it. It exposes that block and
  *  zeroed padding, nothing else. The memory lasts until every process has freed its block and
  *  closed its descriptors, so either side may exit first. The descriptor is close-on-exec. */
-gpumem_status_t gpumem_export(int* out_fd, const void* ptr);
+GPUMEM_EXPORT gpumem_status_t gpumem_export(int* out_fd, const void* ptr);
 
 /** Maps an exported block of `bytes` on `device`. It behaves as one from gpumem_malloc_sync() and
  *  is freed the same way. `fd` stays yours to close. Ordering the processes' work is up to you. */
-gpumem_status_t gpumem_import(void** out_ptr, int fd, size_t bytes, int device);
+GPUMEM_EXPORT gpumem_status_t gpumem_import(void** out_ptr, int fd, size_t bytes, int device);
 
 #ifdef __cplusplus
 }

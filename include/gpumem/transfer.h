@@ -30,13 +30,15 @@ typedef struct gpumem_copy_t {
  *
  *  They run in no set order, so no entry may write bytes that another reads or writes. The whole
  *  batch is checked before anything moves, and an error names the entry. */
-gpumem_status_t gpumem_copy_batch(const gpumem_copy_t* copies, size_t count,
-                                  gpumem_direction_t direction, gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_copy_batch(const gpumem_copy_t* copies, size_t count,
+                                                gpumem_direction_t direction,
+                                                gpumem_stream_t stream);
 
 /** Queues a batch. On return `copies` and every pageable source have been read, and every pageable
  *  destination holds its data. */
-gpumem_status_t gpumem_copy_batch_async(const gpumem_copy_t* copies, size_t count,
-                                        gpumem_direction_t direction, gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_copy_batch_async(const gpumem_copy_t* copies, size_t count,
+                                                      gpumem_direction_t direction,
+                                                      gpumem_stream_t stream);
 
 /** A box of bytes: an image, a volume, or part of one. For a part, point `dst` and `src` at its
  *  first byte and give the pitches of the whole. */
@@ -55,19 +57,22 @@ typedef struct gpumem_pitched_copy_t {
 
 /** Allocates `depth` slices of `height` rows as gpumem_malloc() does, each row padded to
  *  `*out_pitch`, a multiple of 512 bytes. A `depth` of zero means 1, as it does in a copy. */
-gpumem_status_t gpumem_malloc_pitched(void** out_ptr, size_t* out_pitch, size_t width_bytes,
-                                      size_t height, size_t depth, gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_malloc_pitched(void** out_ptr, size_t* out_pitch,
+                                                    size_t width_bytes, size_t height, size_t depth,
+                                                    gpumem_stream_t stream);
 
 /** Copies a box, leaving the bytes between its rows alone, and returns when it is complete. The
  *  two boxes may interleave, but must share no byte.
  *
  *  @retval GPUMEM_ERROR_INVALID_ARGUMENT  A pitch is too small, or the box leaves its block. */
-gpumem_status_t gpumem_copy_pitched(const gpumem_pitched_copy_t* copy, gpumem_direction_t direction,
-                                    gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_copy_pitched(const gpumem_pitched_copy_t* copy,
+                                                  gpumem_direction_t direction,
+                                                  gpumem_stream_t stream);
 
 /** Queues the copy of a box. A pageable side has been read or written on return. */
-gpumem_status_t gpumem_copy_pitched_async(const gpumem_pitched_copy_t* copy,
-                                          gpumem_direction_t direction, gpumem_stream_t stream);
+GPUMEM_EXPORT gpumem_status_t gpumem_copy_pitched_async(const gpumem_pitched_copy_t* copy,
+                                                        gpumem_direction_t direction,
+                                                        gpumem_stream_t stream);
 
 #ifdef __cplusplus
 }

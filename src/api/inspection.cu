@@ -25,7 +25,7 @@ gpumem_pointer_info_t describe(Address address) {
   info.device = block->heap->pool().context().device();
   info.block = pointer_to(block->begin);
   info.block_bytes = block->bytes;
-  info.device_ptr = pointer_to(block->device_begin + (address - block->begin));
+  info.device_ptr = pointer_to(address);
   if (const RegionOwner* const region = block->heap->region()) info.region = region->handle();
   return info;
 }

@@ -3,6 +3,17 @@
 
 using namespace gpumem::internal;
 
+namespace {
+
+// A list rather than a container, whose destructor would run before those of a thread's owners.
+struct Selection {
+  Address saved;
+  Selection* earlier;
+};
+thread_local Selection* pushed = nullptr;
+
+}  // namespace
+
 uint32_t gpumem_version(void) { return GPUMEM_VERSION; }
 
 const char* gpumem_status_name(gpumem_status_t status) {
@@ -68,6 +79,23 @@ gpumem_status_t gpumem_get_device(int* out_device) {
 
 gpumem_status_t gpumem_set_device(int device) {
   return at_boundary(__func__, [&] { runtime().driver->select_device(ordinal_of(device)); });
+}
+
+gpumem_status_t gpumem_push_device(int device) {
+  return at_boundary_without_driver(__func__, [&] {
+    Driver& driver = *runtime().driver;
+    auto before = std::make_unique<Selection>(Selection{driver.selection(), pushed});
+    driver.select_device(ordinal_of(device));
+    pushed = before.release();
+  });
+}
+
+gpumem_status_t gpumem_pop_device(void) {
+  return at_boundary_without_driver(__func__, [&] {
+    if (!pushed) fail(GPUMEM_ERROR_INVALID_STATE, "this thread has pushed no device");
+    const std::unique_ptr<Selection> before(std::exchange(pushed, pushed->earlier));
+    runtime().driver->restore_selection(before->saved);
+  });
 }
 
 gpumem_status_t gpumem_device_synchronize(int device) {

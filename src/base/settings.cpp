@@ -3,6 +3,9 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <numeric>
+#include <utility>
+#include <vector>
 
 #include "base/bytes.hpp"
 
@@ -23,7 +26,7 @@ struct Definition {
 
 constexpr Definition kDefinitions[] = {
     {"backend", "cuda", Form::choice, true, {"cuda", "host", "auto"}},
-    {"segment_source", "mapped", Form::choice, true, {"mapped", "cudamalloc"}},
+    {"segment_source", "mapped", Form::choice, true, {"mapped", "cudamalloc", "auto"}},
     {"memory_limit", "none", Form::amount, false},
     {"cache_limit", "25%", Form::amount, false},
     {"pending_limit", "auto", Form::amount_or_auto, false},
@@ -146,11 +149,24 @@ size_t index_of(std::string_view name) {
        quoted(name).c_str(), known.c_str());
 }
 
-// Variables that build tools, the loader and test suites set, and that are no misspelt setting.
-bool belongs_to_others(const std::string& bare) {
-  constexpr std::array kNames = {"root", "dir", "home", "path", "version", "library"};
-  return bare.rfind("test_", 0) == 0 ||
-         std::find(kNames.begin(), kNames.end(), bare) != kNames.end();
+// How many letters must be added, dropped or replaced to turn one word into the other.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  std::vector<size_t> row(b.size() + 1);
+  std::iota(row.begin(), row.end(), 0);
+  for (const char letter : a) {
+    size_t diagonal = row[0]++;
+    for (size_t i = 1; i < row.size(); ++i) {
+      const size_t best = std::min({row[i] + 1, row[i - 1] + 1, diagonal + (letter != b[i - 1])});
+      diagonal = std::exchange(row[i], best);
+    }
+  }
+  return row.back();
+}
+
+// Other programs have variables that start with GPUMEM_ too. Two edits cover two swapped letters.
+bool is_near_a_setting(const std::string& bare) {
+  return std::any_of(std::begin(kDefinitions), std::end(kDefinitions),
+                     [&](const Definition& each) { return edit_distance(bare, each.name) <= 2; });
 }
 
 }  // namespace
@@ -214,7 +230,7 @@ void Settings::read_environment(const char* const* environment) {
     if (equals == entry.npos || lower_case(entry.substr(0, kPrefix.size())) != kPrefix) continue;
     const std::string_view name = entry.substr(0, equals);
     const std::string_view value = entry.substr(equals + 1);
-    if (belongs_to_others(bare_name(name)) || trimmed(value).empty()) continue;
+    if (!is_near_a_setting(bare_name(name)) || trimmed(value).empty()) continue;
     const size_t index = index_of(name);
     if (set_by_call_[index]) continue;
     words_[index] = parse(kDefinitions[index], name, value);

@@ -29,7 +29,7 @@ enum class Setting : uint8_t {
 };
 
 enum class Backend : uint8_t { cuda, host, automatic };
-enum class SegmentSource : uint8_t { mapped, cuda_malloc };
+enum class SegmentSource : uint8_t { mapped, cuda_malloc, automatic };
 
 // Reads are lock-free. The caller serialises everything else.
 class Settings {
@@ -68,7 +68,7 @@ class Settings {
 
   std::atomic<uint64_t> words_[kCount];
   bool set_by_call_[kCount] = {};
-  bool is_chosen_[kCount] = {};
+  std::atomic<bool> is_chosen_[kCount] = {};
   std::string trace_path_;
   bool frozen_ = false;
 };

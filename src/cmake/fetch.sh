@@ -20,3 +20,29 @@ fetch() {
   done
   return 1
 }
+
+# private_apt FOLDER ARGUMENT...: apt with lists and a cache of its own, which leaves the machine's
+# alone and needs no root.
+private_apt() {
+  mkdir -p "$1"/{lists,archives}/partial
+  apt-get -qq -o "Dir::State::Lists=$1/lists" -o "Dir::Cache=$1" -o Debug::NoLocking=true \
+    -o "APT::Sandbox::User=$(id -un)" "${@:2}"
+}
+
+# unpack_debs NAME PACKAGE...: unpacks Debian's or Ubuntu's packages into .deps/NAME once, with
+# those of their dependencies that this machine lacks.
+unpack_debs() {
+  local prefix=$deps/$1 archive
+  shift
+  [[ -f $prefix/.pins && $(<"$prefix/.pins") == "$*" ]] && return
+  has apt-get || return
+  echo "setup: fetching $*"
+  rm -rf "$prefix"
+  private_apt "$prefix/apt" update || return
+  private_apt "$prefix/apt" install --download-only --reinstall --no-install-recommends "$@" || return
+  for archive in "$prefix"/apt/archives/*.deb; do
+    dpkg-deb --extract "$archive" "$prefix" || return
+  done
+  rm -rf "$prefix/apt"
+  echo "$*" >"$prefix/.pins"
+}

@@ -1,5 +1,4 @@
-# Language levels, warnings, sanitizers and GPU architectures.
-find_package(CUDAToolkit 12.5 REQUIRED)
+# Language levels, warnings and sanitizers.
 find_package(Threads REQUIRED)
 
 set(CMAKE_C_STANDARD 99)
@@ -7,17 +6,10 @@ set(CMAKE_CXX_STANDARD 17)
 set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
-# CMake's own "all" is a list from the year of its release, so the compiler is asked.
-if(GPUMEM_ALL_ARCHITECTURES)
-  execute_process(COMMAND ${CMAKE_CUDA_COMPILER} --list-gpu-code
-                  OUTPUT_VARIABLE codes COMMAND_ERROR_IS_FATAL ANY)
-  string(REGEX MATCHALL "[0-9]+" architectures "${codes}")
-  list(SORT architectures COMPARE NATURAL)
-  list(POP_BACK architectures newest_with_ptx)
-  list(TRANSFORM architectures APPEND -real)
-  set(CMAKE_CUDA_ARCHITECTURES ${architectures} ${newest_with_ptx}
-      CACHE STRING "GPU architectures to build kernels for" FORCE)
-  unset(GPUMEM_ALL_ARCHITECTURES CACHE)
+if(WIN32)
+  set(gpumem_export_mark "[[gnu::dllexport]]")
+else()
+  set(gpumem_export_mark "[[gnu::visibility(\"default\")]]")
 endif()
 
 function(gpumem_host_flags target)
@@ -33,9 +25,15 @@ function(gpumem_warnings target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${GPUMEM_WERROR})
 endfunction()
 
+# The unwinder stays shared where the system has one, since exceptions pass through callers' frames.
+function(gpumem_link_runtime target)
+  if(GPUMEM_STATIC_RUNTIME)
+    target_link_options(${target} PRIVATE $<IF:$<PLATFORM_ID:Windows>,-static,-static-libstdc++>)
+  endif()
+endfunction()
+
 # gpumem_unity(TARGET FILE PATTERN) compiles the target's sources that match PATTERN as one FILE.
-# Most of a short file's time goes on its headers, so that is several times faster. CMake's own
-# unity builds take .cu files only from version 3.31 on.
+# Most of a short file's time goes on its headers, so that is several times faster.
 function(gpumem_unity target file pattern)
   get_target_property(sources ${target} SOURCES)
   list(FILTER sources INCLUDE REGEX "${pattern}")

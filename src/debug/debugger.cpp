@@ -23,7 +23,6 @@ bool succeeds(Action action) noexcept {
 void Debugger::hide_guards(BlockView& block, Address asked) {
   if (block.is_dedicated || block.heap->region()) return;
   block.begin += block.alignment;
-  block.device_begin += block.alignment;
   block.bytes -= block.alignment + kRearGuard;
   if (asked >= block.begin) return;
   fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is %zu bytes before a block", pointer_to(asked),

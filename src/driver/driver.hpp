@@ -8,6 +8,7 @@
 
 #include "base/bytes.hpp"
 #include "base/settings.hpp"
+#include "driver/piece.hpp"
 #include "gpumem/residency.h"
 #include "gpumem/transfer.h"
 
@@ -73,11 +74,13 @@ inline size_t span_of(const Place& place, const Extent& extent) {
   return (extent.depth - 1) * place.slice_pitch + (extent.height - 1) * place.pitch + extent.width;
 }
 
-// One of many copies.
-struct Piece {
-  Address dst;
-  Address src;
-  size_t bytes;
+// Pieces for one kernel, which hold the addresses that kernels use. The list is in pinned memory,
+// and must last until the kernel has run.
+struct PieceList {
+  const Piece* on_host;
+  Address on_device;
+  size_t count;
+  size_t bytes;  // of all the pieces
 };
 
 // Shorter patterns are repeated to this length.
@@ -108,9 +111,9 @@ class Context {
   // Whether it has one, so that even a capturing thread may wait.
   virtual bool can_spare_captures() { return true; }
 
-  // Device or managed memory. It dies with the context, and giving it back waits for the device.
+  // Memory of any kind. It dies with the context, and giving it back waits for the device.
   virtual Address allocate(Kind kind, size_t bytes) = 0;
-  virtual void deallocate(Address memory) noexcept = 0;
+  virtual void deallocate(Kind kind, Address memory) noexcept = 0;
 
   // Tells a memory checker, if one is attached, which bytes of allocate()'s device memory are in
   // blocks. It then reports a kernel that touches any others.
@@ -130,6 +133,8 @@ class Context {
   virtual void unmap(Address range, size_t bytes) noexcept = 0;
   virtual int export_mapping(Address range) = 0;
 
+  // Whether pin() works, and leaves kernels the host's address.
+  virtual bool pins_in_place() const { return true; }
   // Returns the address that kernels use. Unpinning waits for the device.
   virtual Address pin(Address host, size_t bytes) = 0;
   virtual void unpin(Address host) noexcept = 0;
@@ -166,9 +171,7 @@ class Context {
     for (size_t i = 0; i < count; ++i)
       copy({list[i].dst}, {list[i].src}, list[i].bytes, direction, stream);
   }
-  // One kernel. `pieces` is an array in pinned memory, holds the addresses that kernels use, and
-  // must last until the kernel has run.
-  virtual void copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) = 0;
+  virtual void copy_pieces(const PieceList& list, Stream stream) = 0;
   virtual void fill(Address dst, const Pattern& pattern, size_t bytes, Stream stream) = 0;
 
  private:
@@ -187,6 +190,9 @@ class Driver {
   virtual gpumem_device_properties_t properties(int device) = 0;
   virtual int current_device() = 0;
   virtual void select_device(int device) = 0;
+  // What the thread has current, which may be no context or one of the application's own.
+  virtual Address selection() = 0;
+  virtual void restore_selection(Address saved) = 0;
   virtual void enable_peer_access(int device, int peer) = 0;
   virtual bool has_peer_access(int device, int peer) = 0;
 
@@ -206,6 +212,9 @@ class Driver {
   virtual void wait_for(Event event) = 0;
   virtual float elapsed_ms(Event start, Event end) = 0;
 };
+
+// Fails, naming the cause, unless all of the range is memory that the process may write.
+void require_pinnable(Span range);
 
 // The back end that the settings choose.
 std::unique_ptr<Driver> open_driver(const Settings& settings);

@@ -23,26 +23,20 @@ void BlockTable::add_section(Address address) {
   if (sections_[address / kSectionBytes].compare_exchange_strong(absent, section)) undo.dismiss();
 }
 
-void BlockTable::add_range(Span range, Pool& pool, Address device_begin) {
+void BlockTable::add_range(Span range, Pool& pool) {
   GPUMEM_ASSERT(range.begin % kHugePage == 0 && range.end % kHugePage == 0);
   for (Address at = round_down(range.begin, kSectionBytes); at < range.end; at += kSectionBytes)
     add_section(at);
   for (Address at = range.begin; at < range.end; at += kHugePage) {
-    Section& section = *section_of(at);
-    if (device_begin != range.begin)
-      section.device_offsets[granule_of(at)] = device_begin - range.begin;
-    section.pools[granule_of(at)].store(&pool, std::memory_order_release);
+    section_of(at)->pools[granule_of(at)].store(&pool, std::memory_order_release);
   }
 }
 
 void BlockTable::remove_range(Span range, const Pool& pool) noexcept {
-  const bool has_offset = device_address_of(range.begin) != range.begin;
   for (Address at = range.begin; at < range.end; at += kHugePage) {
     // After the loss of a context, the driver may have given the addresses to another pool.
-    if (pool_at(at) != &pool) continue;
-    Section& section = *section_of(at);
-    section.pools[granule_of(at)].store(nullptr, std::memory_order_relaxed);
-    if (has_offset) section.device_offsets[granule_of(at)] = 0;
+    if (pool_at(at) == &pool)
+      section_of(at)->pools[granule_of(at)].store(nullptr, std::memory_order_relaxed);
   }
 }
 

@@ -23,8 +23,7 @@ class BlockTable {
  public:
   using Slot = std::atomic<Block*>;
 
-  // Kernels reach the range at `device_begin`.
-  void add_range(Span range, Pool& pool, Address device_begin);
+  void add_range(Span range, Pool& pool);
   void remove_range(Span range, const Pool& pool) noexcept;
   // Takes back the host memory that small blocks in this page needed. None is left in it.
   void forget_small_blocks(Span page) noexcept;
@@ -32,10 +31,6 @@ class BlockTable {
   Pool* pool_at(Address address) const {
     const Section* const section = section_of(address);
     return section ? section->pools[granule_of(address)].load(std::memory_order_acquire) : nullptr;
-  }
-  // For an address in a live block.
-  Address device_address_of(Address address) const {
-    return address + section_of(address)->device_offsets[granule_of(address)];
   }
 
   // Secures the slot for a block at `place`, so that listing it cannot fail.
@@ -115,7 +110,6 @@ class BlockTable {
     Slot top_slots[kSectionBytes / kSlotBytes[3]];
     Granule granules[kSectionBytes / kHugePage];
     std::atomic<Pool*> pools[kSectionBytes / kHugePage];
-    std::atomic<Address> device_offsets[kSectionBytes / kHugePage];
   };
 
   // Parts that a stale reader may still look at, and that are therefore reused but never freed.

@@ -32,8 +32,12 @@ class Bound {
   // Idle pages above it go back to the driver.
   size_t cache_limit() const {
     const bool is_pinned = source_.kind() == GPUMEM_KIND_PINNED;
-    return settings_.get<Amount>(is_pinned ? Setting::pinned_cache_limit : Setting::cache_limit)
-        .of(source_.whole_bytes());
+    const Setting setting = is_pinned ? Setting::pinned_cache_limit : Setting::cache_limit;
+    const size_t bytes = settings_.get<Amount>(setting).of(source_.whole_bytes());
+    // There the caches of all three kinds come out of the memory that the whole system lives in.
+    const bool is_tight =
+        source_.context().has(GPUMEM_FEATURE_INTEGRATED) && !settings_.is_chosen(setting);
+    return is_tight ? bytes / 8 : bytes;
   }
 
  private:

@@ -27,7 +27,7 @@ Address DedicatedBlocks::allocate(Role role, Request& request, size_t max_bytes,
   if (!entry.range->map_up_to(request.bytes)) return 0;
   publish(entry);
 
-  commons_.table.add_range(span, commons_.pool, span.begin);
+  commons_.table.add_range(span, commons_.pool);
   Cleanup undo([&] { commons_.table.remove_range(span, commons_.pool); });
   const std::lock_guard books(books_mutex_);
   const std::lock_guard lock(heap_);

@@ -93,7 +93,6 @@ std::optional<BlockView> Heap::view(Block& block, Address address, const Timelin
   return BlockView{this,
                    &block,
                    block.address,
-                   commons_.table.device_address_of(block.address),
                    block.taken.bytes,
                    size_t{1} << block.alignment_log2,
                    block.zone == Zone::dedicated,

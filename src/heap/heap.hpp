@@ -44,7 +44,6 @@ struct BlockView {
   Heap* heap;
   Block* block;  // for the heap to check again
   Address begin;
-  Address device_begin;
   size_t bytes;
   size_t alignment;
   bool is_dedicated;

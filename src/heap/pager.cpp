@@ -7,8 +7,8 @@
 namespace gpumem::internal {
 
 // Returns the new range's one gap. The caller holds the books mutex.
-Block& Pager::add_range(Span range, Zone zone, Address device_begin) {
-  commons_.table.add_range(range, commons_.pool, device_begin);
+Block& Pager::add_range(Span range, Zone zone) {
+  commons_.table.add_range(range, commons_.pool);
   Cleanup undo([&] { commons_.table.remove_range(range, commons_.pool); });
   Block& gap = space_.add_range(range, zone);
   undo.dismiss();
@@ -32,7 +32,7 @@ void Pager::ensure_gap(Zone zone, size_t bytes) {
   if (range.is_empty()) return;
   Cleanup undo([&] { source_.unreserve(range); });
   const std::lock_guard books(books_mutex_);
-  add_range(range, zone, range.begin);
+  add_range(range, zone);
   undo.dismiss();
 }
 
@@ -80,13 +80,13 @@ void Pager::vacate(Block& gap) noexcept {
 }
 
 Block* Pager::add_chunk(Heap& heap, Zone zone, size_t bytes) {
-  const std::optional<PageSource::Chunk> chunk = source_.allocate_chunk(bytes);
-  if (!chunk) return nullptr;
-  Cleanup free_chunk([&] { source_.free_chunk(chunk->span); });
+  const Span chunk = source_.allocate_chunk(bytes);
+  if (chunk.is_empty()) return nullptr;
+  Cleanup free_chunk([&] { source_.free_chunk(chunk); });
   const std::lock_guard books(books_mutex_);
-  Block& range = add_range(chunk->span, zone, chunk->device_begin);
-  Cleanup forget_range([&] { remove_range(chunk->span); });
-  Block* gap = &space_.claim(range, chunk->span);
+  Block& range = add_range(chunk, zone);
+  Cleanup forget_range([&] { remove_range(chunk); });
+  Block* gap = &space_.claim(range, chunk);
   Cleanup vacate_gap([&] { space_.vacate(*gap); });
   const std::lock_guard lock(heap);
   Block& claim = add_to_heap(heap, gap, bytes, 0);

@@ -42,7 +42,7 @@ class Pager {
 
   void remove_page(Heap& heap, Block& page);
   void unmap_old_addresses() noexcept;
-  Block& add_range(Span range, Zone zone, Address device_begin);
+  Block& add_range(Span range, Zone zone);
   void remove_range(Span range) noexcept;
   Block& add_to_heap(Heap& heap, Block*& gap, size_t bytes, Epoch freed_at);
 

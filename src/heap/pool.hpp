@@ -28,7 +28,8 @@ class Pool {
        const Commons& commons)
       : memory(its_memory),
         clock(its_clock),
-        source(clock.context(), kind, ledger, commons.settings, commons.threads),
+        source(clock.context(), kind, ledger, commons.settings, commons.threads,
+               wants_chunks(commons.settings, commons.driver.device_count())),
         bound(source, commons.settings),
         heaps{*this, commons.table, ledger, !source.is_mapped()},
         ended(std::make_shared<Timeline>(clock, Timeline::Of::streams, nullptr)),

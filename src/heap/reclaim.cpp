@@ -37,8 +37,7 @@ bool Reclaimer::release_elsewhere(const Shortage& shortage, Wait reach) {
   bool has_found = false;
   for (const Step& step : steps_) has_found |= step(reach);
   const bool may_stall = reach == Wait::device;
-  directory_.for_each_memory(shortage.pool.context().device(), [&](ContextMemory& memory) {
-    Pool& pool = memory.pool(shortage.pool.kind());
+  const auto release_from = [&](Pool& pool) {
     has_found |= pool.dedicated.may_have_unused();
     pool.dedicated.fences_in_reach(reach).wait();
     release_dedicated(pool);
@@ -47,8 +46,15 @@ bool Reclaimer::release_elsewhere(const Shortage& shortage, Wait reach) {
     has_found = true;
     collect_for_pages(pool);
     if (may_stall && !pool.heaps.list.listed(HeapList::Standing::dormant).empty())
-      memory.clock().wait_sparing_captures();
+      pool.clock.wait_sparing_captures();
     release_idle(pool, SIZE_MAX, may_stall);
+  };
+  const Context& context = shortage.pool.context();
+  directory_.for_each_memory(context.device(), [&](ContextMemory& memory) {
+    for (Kind kind = 0; kind < static_cast<Kind>(kKinds); ++kind) {
+      if (kind == shortage.pool.kind() || context.has(GPUMEM_FEATURE_INTEGRATED))
+        release_from(memory.pool(kind));
+    }
   });
   return has_found;
 }

@@ -112,7 +112,7 @@ Span RegionHeap::add_range(size_t least) {
   const Span range = pool_.source.reserve(std::min(wanted, 32 * GiB), least);
   if (range.is_empty()) return {};
   Cleanup undo([&] { pool_.source.unreserve(range); });
-  pool_.heaps.table.add_range(range, pool_, range.begin);
+  pool_.heaps.table.add_range(range, pool_);
   undo.dismiss();
   return ranges_.emplace_back(range);
 }

@@ -7,6 +7,9 @@
 
 namespace gpumem::internal {
 
+// Fails, naming the limit, if the process can open no more files.
+void require_spare_descriptor();
+
 class File {
  public:
   enum class Use : uint8_t { read, write };

@@ -21,9 +21,14 @@ void prefer_huge_pages(Address pages, size_t bytes) noexcept;
 // Usable huge pages, fit for pinning. Zero if there are none.
 Address allocate_pages_to_pin(size_t bytes) noexcept;
 
-size_t host_memory_bytes();
+enum class Protection : uint8_t { absent, read_only, writable };
+// Of any memory of the process. It is slow.
+Protection weakest_protection(Span range);
+
+// The machine's memory, or the limit of a container. `filesystem_root` is for tests.
+size_t host_memory_bytes(const std::string& filesystem_root = "");
 // How much of that the system could still give without swapping.
-size_t host_available_bytes();
+size_t host_available_bytes(const std::string& filesystem_root = "");
 
 using CpuSet = std::bitset<1024>;
 // The CPUs that the process may run on. OpenMP pins the main thread to one of them as it loads, so

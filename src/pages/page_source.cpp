@@ -14,34 +14,45 @@ namespace {
 constexpr const char* kTaking = "take a segment";
 constexpr const char* kReturning = "return a segment";
 
+size_t host_bytes() {
+  static const size_t bytes = host_memory_bytes();
+  return bytes;
+}
+
 }  // namespace
+
+// CUDA's own peer access, and its copies between devices without it, do not reach mapped memory.
+bool wants_chunks(const Settings& settings, int devices) {
+  const auto source = settings.get<SegmentSource>(Setting::segment_source);
+  return source == SegmentSource::automatic ? devices > 1 : source == SegmentSource::cuda_malloc;
+}
 
 size_t limit_of(Kind kind, const Ledger& ledger, const Settings& settings, size_t device_bytes) {
   if (kind == GPUMEM_KIND_MANAGED) return SIZE_MAX;
   if (kind == GPUMEM_KIND_PINNED)
-    return settings.get<Amount>(Setting::pinned_limit).of(host_memory_bytes());
+    return settings.get<Amount>(Setting::pinned_limit).of(host_bytes());
   const size_t own = ledger.own_limit;
   return own ? own : settings.get<Amount>(Setting::memory_limit).of(device_bytes);
 }
 
 PageSource::PageSource(Context& context, Kind kind, Ledger& ledger, const Settings& settings,
-                       ThreadPool& threads)
+                       ThreadPool& threads, bool wants_chunks)
     : context_(context),
       kind_(kind),
       ledger_(ledger),
       settings_(settings),
       threads_(threads),
       is_mapped_(kind == GPUMEM_KIND_DEVICE && context.has(GPUMEM_FEATURE_GROWABLE) &&
-                 settings.get<SegmentSource>(Setting::segment_source) == SegmentSource::mapped),
-      whole_bytes_(kind == GPUMEM_KIND_PINNED ? host_memory_bytes()
-                                              : context.properties().total_bytes) {}
+                 !wants_chunks),
+      is_pinned_in_place_(kind == GPUMEM_KIND_PINNED && context.pins_in_place()),
+      whole_bytes_(kind == GPUMEM_KIND_PINNED ? host_bytes() : context.properties().total_bytes) {}
 
 size_t PageSource::limit() const {
   return limit_of(kind_, ledger_, settings_, context_.properties().total_bytes);
 }
 
 bool PageSource::could_ever_hold(size_t bytes) const {
-  const size_t spill = kind_ == GPUMEM_KIND_MANAGED ? host_memory_bytes() : 0;
+  const size_t spill = kind_ == GPUMEM_KIND_MANAGED ? host_bytes() : 0;
   return bytes <= std::min(whole_bytes_ + spill, limit());
 }
 
@@ -112,54 +123,56 @@ void PageSource::unmap_old_address(Span page) noexcept {
   if (!is_lost_) context_.unmap(page.begin, page.bytes());
 }
 
-std::optional<PageSource::Chunk> PageSource::allocate_chunk(size_t bytes) {
-  std::optional<Chunk> chunk;
+Span PageSource::allocate_chunk(size_t bytes) {
+  Span chunk{};
   within_limit(bytes, [&] {
-    chunk = kind_ == GPUMEM_KIND_PINNED ? pin_chunk(bytes) : allocate_plain_chunk(bytes);
-    return chunk.has_value();
+    chunk = is_pinned_in_place_ ? pin_chunk(bytes) : allocate_plain_chunk(bytes);
+    return !chunk.is_empty();
   });
   return chunk;
 }
 
 // Huge pages that are touched in parallel and then pinned: far quicker than cudaMallocHost.
-std::optional<PageSource::Chunk> PageSource::pin_chunk(size_t bytes) {
+Span PageSource::pin_chunk(size_t bytes) {
   const Address begin = allocate_pages_to_pin(bytes);
-  if (!begin) return std::nullopt;
+  if (!begin) return {};
   Cleanup undo([&] { release_pages(begin, bytes); });
   threads_.touch_pages(begin, bytes);
-  const Address device_begin = context_.pin(begin, bytes);
-  if (!device_begin) return std::nullopt;
+  const Address for_kernels = context_.pin(begin, bytes);
+  if (!for_kernels) return {};
+  GPUMEM_ASSERT(for_kernels == begin);
   undo.dismiss();
-  return Chunk{{begin, begin + bytes}, device_begin};
+  return {begin, begin + bytes};
 }
 
-std::optional<PageSource::Chunk> PageSource::allocate_plain_chunk(size_t bytes) {
-  Address allocation = context_.allocate(kind_, bytes);
+Span PageSource::allocate_plain_chunk(size_t bytes) {
+  Address allocation = context_.allocate(kind_, bytes + padding_);
   // Drivers align allocations of this size, but do not promise to.
-  if (allocation % kHugePage) {
-    context_.deallocate(allocation);
-    allocation = context_.allocate(kind_, bytes + kHugePage);
+  if (allocation % kHugePage && padding_ == 0) {
+    context_.deallocate(kind_, allocation);
+    padding_ = kHugePage;
+    allocation = context_.allocate(kind_, bytes + padding_);
   }
-  if (!allocation) return std::nullopt;
+  if (!allocation) return {};
   const Address begin = round_up(allocation, kHugePage);
   Cleanup undo([&] {
     allocations_.erase(begin);
-    context_.deallocate(allocation);
+    context_.deallocate(kind_, allocation);
   });
   allocations_[begin] = allocation;
   if (announces_chunks()) context_.announce_segment(begin, bytes);
   undo.dismiss();
-  return Chunk{{begin, begin + bytes}, begin};
+  return {begin, begin + bytes};
 }
 
 void PageSource::free_chunk(Span chunk) noexcept {
   const ProfilerRange range(kReturning);
-  if (kind_ == GPUMEM_KIND_PINNED) {
+  if (is_pinned_in_place_) {
     context_.unpin(chunk.begin);
     release_pages(chunk.begin, chunk.bytes());
   } else {
     if (announces_chunks() && !is_lost_) context_.retract_segment(chunk.begin);
-    context_.deallocate(allocations_.extract(chunk.begin).mapped());
+    context_.deallocate(kind_, allocations_.extract(chunk.begin).mapped());
   }
   remove_reserved(chunk.bytes());
 }

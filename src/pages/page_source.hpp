@@ -5,7 +5,6 @@
 #pragma once
 
 #include <map>
-#include <optional>
 
 #include "driver/driver.hpp"
 #include "os/thread_pool.hpp"
@@ -13,19 +12,17 @@
 
 namespace gpumem::internal {
 
+// Whether the settings ask for device memory from cudaMalloc, on a machine with that many devices.
+bool wants_chunks(const Settings& settings, int devices);
 size_t limit_of(Kind kind, const Ledger& ledger, const Settings& settings, size_t device_bytes);
 
 // The const calls are thread-safe. For the others the caller holds its pool's growth mutex. Those
 // that take memory return false or nothing if the limit or the driver leaves no room.
 class PageSource {
  public:
-  struct Chunk {
-    Span span;
-    Address device_begin;  // as kernels address it
-  };
-
+  // With `wants_chunks`, device memory comes as chunks even where it could be mapped.
   PageSource(Context& context, Kind kind, Ledger& ledger, const Settings& settings,
-             ThreadPool& threads);
+             ThreadPool& threads, bool wants_chunks);
 
   Context& context() const { return context_; }
   Kind kind() const { return kind_; }
@@ -34,7 +31,7 @@ class PageSource {
   // Whether it gives pages. If not, giving memory back waits for every running kernel.
   bool is_mapped() const { return is_mapped_; }
   // Whether the addresses stay ours when the context is lost.
-  bool outlives_context() const { return is_mapped_ || kind_ == GPUMEM_KIND_PINNED; }
+  bool outlives_context() const { return is_mapped_ || is_pinned_in_place_; }
   // Whether tools are told of the chunks, so that they can be told of blocks too.
   bool announces_chunks() const {
     return kind_ == GPUMEM_KIND_DEVICE && !is_mapped_ && settings_.get<bool>(Setting::debug);
@@ -58,7 +55,7 @@ class PageSource {
   bool map_again(Span page, Address second);
   void unmap_old_address(Span page) noexcept;
 
-  std::optional<Chunk> allocate_chunk(size_t bytes);
+  Span allocate_chunk(size_t bytes);
   void free_chunk(Span chunk) noexcept;
 
   // From now on nothing counts as reserved, and unmap() does nothing. So unmap every page first.
@@ -70,8 +67,8 @@ class PageSource {
   void add_reserved(size_t bytes) noexcept;
   void remove_reserved(size_t bytes) noexcept;
   void trace_reserved() const noexcept;
-  std::optional<Chunk> pin_chunk(size_t bytes);
-  std::optional<Chunk> allocate_plain_chunk(size_t bytes);
+  Span pin_chunk(size_t bytes);
+  Span allocate_plain_chunk(size_t bytes);
 
   Context& context_;
   const Kind kind_;
@@ -79,9 +76,11 @@ class PageSource {
   const Settings& settings_;
   ThreadPool& threads_;
   const bool is_mapped_;
+  const bool is_pinned_in_place_;
   const size_t whole_bytes_;
   size_t reserved_ = 0;
   bool is_lost_ = false;
+  size_t padding_ = 0;  // of each plain chunk, once the driver has failed to align one
   // For each plain chunk, where the driver's allocation starts, which may be a little earlier.
   std::map<Address, Address> allocations_;
 };

@@ -66,7 +66,7 @@ Side Operation::resolve(Address address, size_t bytes, End end) {
   }
   Pool& pool = block.heap->pool();
   side.kind = pool.kind();
-  side.device_address = block.device_begin + offset;
+  side.device_address = address;
   side.is_reachable = recent.is_reachable;
   if (side.kind == GPUMEM_KIND_DEVICE && &pool.context() != &context())
     side.place.owner = &pool.context();

@@ -48,7 +48,8 @@ void PieceCargo::move_part(size_t chunk, size_t part, Cell cell) const noexcept 
 void PieceCargo::submit(size_t chunk, Cell cell, const StreamRef& stream) const {
   const size_t count = starts_[chunk + 1] - starts_[chunk];
   const size_t list_offset = chunk_bytes() - count * sizeof(Piece);
-  auto* entry = reinterpret_cast<Piece*>(cell.host + list_offset);
+  auto* const first = reinterpret_cast<Piece*>(cell.host + list_offset);
+  Piece* entry = first;
   size_t bytes = 0;
   for (size_t i = starts_[chunk]; i < starts_[chunk + 1]; ++i) {
     Piece piece = list_[i];
@@ -56,7 +57,7 @@ void PieceCargo::submit(size_t chunk, Cell cell, const StreamRef& stream) const 
     bytes += piece.bytes;
     *entry++ = piece;
   }
-  stream.context().copy_pieces(cell.device + list_offset, count, bytes, stream.handle);
+  stream.context().copy_pieces({first, cell.device + list_offset, count, bytes}, stream.handle);
 }
 
 }  // namespace gpumem::internal

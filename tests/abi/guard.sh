@@ -36,7 +36,7 @@ list_facts() {
     /<data-member/ { offset = $4 / 8; getline; print "offset", type "." $2, offset }'
   preprocess_headers | grep -oE 'GPUMEM_\w+ = [^,}]*[^,} ]' | sed 's/^/constant /'
   preprocess_headers -dM | sed -n 's/^#define \(GPUMEM_.*[^ ]\) *$/constant \1/p' |
-    grep -vE 'VERSION|_H$|GPUMEM_API_FUNCTIONS|GPUMEM_CHECK'
+    grep -vE 'VERSION|_H$|GPUMEM_API_FUNCTIONS|GPUMEM_CHECK|GPUMEM_EXPORT'
 }
 
 lost_facts() { list_facts | sort | comm -13 - "$here/baseline.txt"; }

@@ -78,7 +78,7 @@ CONTRACT_TEST("a batch moves its entries and nothing between them", "[batch]") {
   CHECK(std::memcmp(host, expected.data(), span) == 0);
 }
 
-CONTRACT_TEST("a batch may have millions of entries", "[batch]") {
+CONTRACT_TEST("a batch may have millions of entries", "[batch][huge]") {
   const size_t count = kIsSanitized ? 200'000 : 2'000'000;
   const Bytes sent = noise(3 * count);
   Bytes received(sent.size());

@@ -61,6 +61,7 @@ CONTRACT_TEST("a caller's range can be pinned and unpinned", "[kinds][held]") {
 }
 
 CONTRACT_TEST("prefetch and advice keep the contents, and take only managed memory", "[kinds]") {
+  if (!(properties().features & GPUMEM_FEATURE_PREFETCH)) SKIP("the device takes neither");
   const Block managed(4 * MiB, stream, GPUMEM_KIND_MANAGED);
   const Block device(64, stream);
   const Bytes sent = noise(4 * MiB);

@@ -2,7 +2,6 @@
 
 #include <sys/mman.h>
 
-#include "api/runtime.hpp"
 #include "model/failures.hpp"
 
 namespace test {
@@ -82,8 +81,9 @@ void ModelContext::lose() {
   HostContext::wait_for_all_streams();
   is_lost_ = true;
   const std::lock_guard lock(model_mutex_);
-  for (const auto& [address, is_pinned] : std::exchange(held_, {})) {
-    is_pinned ? HostContext::unpin(address) : HostContext::deallocate(address);
+  for (const auto& [address, kind] : std::exchange(held_, {})) {
+    kind == GPUMEM_KIND_PAGEABLE ? HostContext::unpin(address)
+                                 : HostContext::deallocate(kind, address);
   }
 }
 
@@ -150,16 +150,15 @@ void ModelContext::copy_box(const gm::Place& dst, const gm::Place& src, const gm
   HostContext::copy_box(dst, src, extent, direction, stream);
 }
 
-void ModelContext::copy_pieces(gm::Address pieces, size_t count, size_t total_bytes,
-                               gm::Stream stream) {
+void ModelContext::copy_pieces(const gm::PieceList& list, gm::Stream stream) {
   ++piece_kernels;
-  HostContext::copy_pieces(pieces, count, total_bytes, stream);
+  HostContext::copy_pieces(list, stream);
 }
 
-gm::Address ModelContext::hold(gm::Address address, bool is_pinned) {
+gm::Address ModelContext::hold(gm::Address address, gm::Kind kind) {
   const Unfailing bookkeeping;
   const std::lock_guard lock(model_mutex_);
-  if (address) held_[address] = is_pinned;
+  if (address) held_[address] = kind;
   return address;
 }
 
@@ -176,11 +175,11 @@ size_t ModelContext::holdings() {
 }
 
 gm::Address ModelContext::allocate(gm::Kind kind, size_t bytes) {
-  return should_fail(Failure::driver_memory) ? 0 : hold(HostContext::allocate(kind, bytes), false);
+  return should_fail(Failure::driver_memory) ? 0 : hold(HostContext::allocate(kind, bytes), kind);
 }
 
-void ModelContext::deallocate(gm::Address memory) noexcept {
-  if (let_go(memory)) HostContext::deallocate(memory);
+void ModelContext::deallocate(gm::Kind kind, gm::Address memory) noexcept {
+  if (let_go(memory)) HostContext::deallocate(kind, memory);
 }
 
 gm::Address ModelContext::reserve(size_t bytes) {
@@ -206,7 +205,9 @@ bool ModelContext::map_again(gm::Address page, size_t bytes, gm::Address second)
 gm::Address ModelContext::pin(gm::Address host, size_t bytes) {
   ++pins;
   if (device() == ModelDriver::kPlainDevice) gm::fail(GPUMEM_ERROR_SYSTEM, "it cannot pin");
-  return should_fail(Failure::driver_memory) ? 0 : hold(HostContext::pin(host, bytes), true);
+  return should_fail(Failure::driver_memory)
+             ? 0
+             : hold(HostContext::pin(host, bytes), GPUMEM_KIND_PAGEABLE);
 }
 
 void ModelContext::unpin(gm::Address host) noexcept {
@@ -226,13 +227,8 @@ gpumem_device_properties_t ModelDriver::properties(int device) {
 
 unsigned char* bytes_behind(gm::Address address, size_t bytes) {
   gm::Kind kind{};
-  return reinterpret_cast<unsigned char*>(model().memory().bytes_of(address, bytes, kind));
-}
-
-ModelDriver& model() {
-  static auto& driver =
-      static_cast<ModelDriver&>(*gm::start_runtime(std::make_unique<ModelDriver>()).driver);
-  return driver;
+  return reinterpret_cast<unsigned char*>(
+      model().memory().bytes_of(address & ~kAlias, bytes, kind));
 }
 
 }  // namespace test

@@ -58,11 +58,10 @@ class ModelContext final : public gm::HostContext {
   void copy_box(const gm::Place& dst, const gm::Place& src, const gm::Extent& extent,
                 gm::Direction direction, gm::Stream stream) override;
 
-  void copy_pieces(gm::Address pieces, size_t count, size_t total_bytes,
-                   gm::Stream stream) override;
+  void copy_pieces(const gm::PieceList& list, gm::Stream stream) override;
 
   gm::Address allocate(gm::Kind kind, size_t bytes) override;
-  void deallocate(gm::Address memory) noexcept override;
+  void deallocate(gm::Kind kind, gm::Address memory) noexcept override;
   gm::Address reserve(size_t bytes) override;
   bool map(gm::Address range, size_t bytes, bool shareable) override;
   bool map_again(gm::Address page, size_t bytes, gm::Address second) override;
@@ -81,7 +80,7 @@ class ModelContext final : public gm::HostContext {
  private:
   Recording* recording_of(gm::Stream stream);
   void refuse_in_capture(gm::Stream stream);
-  gm::Address hold(gm::Address address, bool is_pinned);
+  gm::Address hold(gm::Address address, gm::Kind kind);
   // Like CUDA, giving plain or pinned memory back waits for the device.
   bool let_go(gm::Address address) noexcept;
 
@@ -90,7 +89,7 @@ class ModelContext final : public gm::HostContext {
   std::atomic<bool> has_ever_captured_{false};
   std::mutex model_mutex_;
   std::map<gm::Stream, std::shared_ptr<Recording>> recordings_;
-  std::map<gm::Address, bool> held_;
+  std::map<gm::Address, gm::Kind> held_;  // pageable for what is pinned in place
 };
 
 class ModelDriver final : public gm::HostDriver {
@@ -100,7 +99,7 @@ class ModelDriver final : public gm::HostDriver {
   static constexpr int kPlainDevice = 2;
   static constexpr size_t kDeviceBytes = 8 * gm::GiB;
 
-  ModelDriver() : HostDriver(kDevices, kDeviceBytes) {}
+  explicit ModelDriver(int devices = kDevices) : HostDriver(devices, kDeviceBytes) {}
 
   void begin_call() override;
   gpumem_device_properties_t properties(int device) override;
@@ -115,8 +114,13 @@ class ModelDriver final : public gm::HostDriver {
   }
 };
 
-// Starts gpumem on it at the first call.
+// gpumem runs either straight on the model, or on a stand-in for CUDA that is built on it. Each
+// defines these two.
 ModelDriver& model();
+void validate_books(int device);
+
+// Added to the host's address of pinned memory, on a machine whose kernels know it by another.
+constexpr gm::Address kAlias = gm::Address{1} << 55;
 // Where the host can reach a range of any kind.
 unsigned char* bytes_behind(gm::Address address, size_t bytes);
 

@@ -3,8 +3,6 @@
 #include <cstring>
 #include <thread>
 
-#include "api/runtime.hpp"
-#include "heap/validate.hpp"
 #include "model/model_driver.hpp"
 #include "os/os.hpp"
 #include "support/platform.hpp"
@@ -40,7 +38,7 @@ class ModelPlatform final : public Platform {
   void destroy_stream(Stream stream) override { model().model_of(stream).destroy_stream(stream); }
   void wait(Stream stream) override { model().model_of(stream).wait_for(stream); }
   void wait_for_all() override {
-    for (int device = 0; device < ModelDriver::kDevices; ++device)
+    for (int device = 0; device < model().device_count(); ++device)
       model().model_on(device).wait_for_all_streams();
   }
 
@@ -57,9 +55,9 @@ class ModelPlatform final : public Platform {
     }
     const gm::Address memory = context.HostContext::allocate(kind, padded);
     if (!memory) return nullptr;
-    return {gm::pointer_to(memory), [&context, memory](void*) {
+    return {gm::pointer_to(memory), [&context, kind, memory](void*) {
               context.wait_for_all_streams();
-              context.HostContext::deallocate(memory);
+              context.HostContext::deallocate(kind, memory);
             }};
   }
 
@@ -104,9 +102,7 @@ class ModelPlatform final : public Platform {
     return recording ? std::make_unique<ModelGraph>(recording) : nullptr;
   }
 
-  void validate(int device) override {
-    gm::runtime().directory.for_each_memory(device, gm::validate);
-  }
+  void validate(int device) override { validate_books(device); }
 
   // As cudaDeviceReset does.
   void in_doomed_context(const std::function<void()>& work) override {

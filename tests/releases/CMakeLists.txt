@@ -24,7 +24,7 @@ endif()
 
 # Before an example takes up a later feature, copy it to 1.0.0/ and name the copy here.
 set(examples "${PROJECT_SOURCE_DIR}/docs/examples")
-gpumem_release_test(c_quick_start "${examples}/quick_start.c")
+gpumem_release_test(c_quick_start "${release}/quick_start.c")
 gpumem_release_test(c_share_block "${examples}/interop/share_block.c")
 gpumem_release_test(cpp_port_gtsam_points "${examples}/port_gtsam_points.cpp" Eigen3::Eigen)
 foreach(example quick_start port_mqforce port_optix port_pypo port_smart_pointers)

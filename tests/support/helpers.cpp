@@ -125,6 +125,13 @@ gpumem_pointer_info_t info(const void* ptr) {
   return facts;
 }
 
+gpumem_device_properties_t properties() {
+  gpumem_device_properties_t facts{};
+  facts.struct_size = sizeof facts;
+  ok(gpumem_get_device_properties(&facts, 0));
+  return facts;
+}
+
 size_t device_bytes() {
   size_t total = 0;
   ok(gpumem_mem_get_info(nullptr, &total));
@@ -143,7 +150,13 @@ int device_count() {
   return count;
 }
 
-size_t malloc_bytes() { return kIsSanitized ? 0 : mallinfo2().uordblks + mallinfo2().hblkhd; }
+size_t malloc_bytes() {
+#if __GLIBC_MINOR__ >= 33
+  return kIsSanitized ? 0 : mallinfo2().uordblks + mallinfo2().hblkhd;
+#else
+  return 0;
+#endif
+}
 
 size_t from_environment(const char* name, size_t fallback) {
   const char* const text = std::getenv(name);

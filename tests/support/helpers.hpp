@@ -71,10 +71,11 @@ std::unique_ptr<Graph> capture(Stream stream, const std::function<void()>& calls
 size_t reserved_after_trim();
 gpumem_stats_t stats(gpumem_kind_t kind = GPUMEM_KIND_DEVICE, int device = 0);
 gpumem_pointer_info_t info(const void* ptr);
+gpumem_device_properties_t properties();
 size_t device_bytes();
 size_t free_bytes();
 int device_count();
-// The host memory in use through malloc. Always zero under a sanitizer.
+// The host memory in use through malloc. Always zero under a sanitizer, and before glibc 2.33.
 size_t malloc_bytes();
 size_t from_environment(const char* name, size_t fallback);
 // Polls for up to kGateSeconds.

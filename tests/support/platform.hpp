@@ -7,6 +7,11 @@
 #include <functional>
 #include <memory>
 
+// The stand-in for the driver defines it, to export its platform.
+#ifndef GPUMEM_TEST_SHARED
+#define GPUMEM_TEST_SHARED
+#endif
+
 namespace test {
 
 using Stream = gpumem_stream_t;
@@ -64,8 +69,8 @@ class Platform {
 
 // Skips the test, or fails it under GPUMEM_TEST_REQUIRE_GPU=1, if this one needs a GPU and has
 // none.
-Platform& platform();
+GPUMEM_TEST_SHARED Platform& platform();
 // The same check, without making the platform.
-void require_platform();
+GPUMEM_TEST_SHARED void require_platform();
 
 }  // namespace test

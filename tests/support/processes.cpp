@@ -52,6 +52,9 @@ bool ran_in_own_process(const std::vector<std::string>& environment) {
   require_platform();
   std::vector<std::string> arguments{"env", "GPUMEM_TEST_IS_CHILD=1"};
   arguments.insert(arguments.end(), environment.begin(), environment.end());
+#ifdef GPUMEM_TEST_EMULATOR
+  arguments.insert(arguments.end(), {GPUMEM_TEST_EMULATOR});
+#endif
   arguments.insert(arguments.end(),
                    {std::filesystem::read_symlink("/proc/self/exe"),
                     Catch::getResultCapture().getCurrentTestName(), "--reporter=compact"});

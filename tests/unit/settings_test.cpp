@@ -2,12 +2,8 @@
 
 #include <catch2/catch_test_macros.hpp>
 #include <catch2/matchers/catch_matchers_string.hpp>
-#include <filesystem>
-#include <fstream>
 #include <random>
 #include <regex>
-
-#include "os/os.hpp"
 
 using namespace gpumem::internal;
 using Catch::Matchers::ContainsSubstring;
@@ -118,24 +114,15 @@ TEST_CASE("fuzzed amounts are accepted exactly when the grammar has them", "[set
   CHECK(accepted > 1000);
 }
 
-TEST_CASE("a quota on any enclosing control group limits the CPUs", "[os]") {
-  std::string root = (std::filesystem::temp_directory_path() / "gpumem-XXXXXX").string();
-  REQUIRE(mkdtemp(root.data()));
-  const auto put = [&](const std::string& path, const char* text) {
-    std::filesystem::create_directories(std::filesystem::path(root + path).parent_path());
-    std::ofstream(root + path) << text;
+TEST_CASE("only a near miss of a setting is an error in the environment", "[settings]") {
+  const auto read = [](const char* variable) {
+    const char* const environment[] = {variable, nullptr};
+    Settings().read_environment(environment);
   };
-  const unsigned unlimited = usable_cpus(process_cpus(), root);
-  put("/proc/self/cgroup", "0::/a/b\n");
-  put("/sys/fs/cgroup/a/b/cpu.max", "max 100000\n");
-  CHECK(usable_cpus(process_cpus(), root) == unlimited);
-  put("/sys/fs/cgroup/a/cpu.max", "150000 100000\n");
-  CHECK(usable_cpus(process_cpus(), root) == 1);
-  put("/proc/self/cgroup", "4:cpu,cpuacct:/docker/x\n");
-  put("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_period_us", "100000\n");
-  put("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "-1\n");
-  CHECK(usable_cpus(process_cpus(), root) == unlimited);
-  put("/sys/fs/cgroup/cpu,cpuacct/cpu.cfs_quota_us", "50000\n");
-  CHECK(usable_cpus(process_cpus(), root) == 1);
-  std::filesystem::remove_all(root);
+  for (const char* others : {"GPUMEM_ROOT=/opt", "gpumem_gb=16", "GPUMEM_FRACTION=0.9", "GPUMEM_=1",
+                             "GPUMEM_PER_NODE=80G", "GPUMEM_TEST_SECONDS=3", "GPUMEM_LIBRARY=x"})
+    CHECK_NOTHROW(read(others));
+  for (const char* misspelt : {"GPUMEM_MEMORYLIMIT=1g", "GPUMEM_MEMROY_LIMIT=1g", "gpumem_debgu=1",
+                               "GPUMEM_BACK_END=host", "GPUMEM_COPY_THREAD=2", "GPUMEM_TRACES=x"})
+    CHECK_THROWS_AS(read(misspelt), Error);
 }

@@ -22,6 +22,7 @@ gpumem_wrapper_program(wrapper_tests
   buffer_test.cpp container_test.cpp element_test.cpp file_test.cpp ordering_test.cpp
   pointer_test.cpp region_test.cpp)
 gpumem_unity(wrapper_tests wrappers.cpp _test)
+target_sources(wrapper_tests PRIVATE per_thread_test.cpp)
 gpumem_host_flags(wrapper_tests -O1)
 target_link_libraries(wrapper_tests PRIVATE Catch2::Catch2WithMain Eigen3::Eigen)
 gpumem_test_on_both_back_ends(wrappers wrapper_tests)

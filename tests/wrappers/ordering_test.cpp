@@ -255,3 +255,6 @@ TEST_CASE("owners stay on their device, whichever is current") {
   CHECK(info_of(gpumem::buffer<int>(1, gpumem::stream({1, 0})).data()).device == 1);
   CHECK(gpumem::current_device() == 0);
 }
+
+// For per_thread_test.cpp.
+gpumem_stream_t null_stream_in_another_file() { return gpumem::stream_view(GPUMEM_STREAM_DEFAULT); }

@@ -36,24 +36,23 @@ inline void device_synchronize(int device = GPUMEM_CURRENT_DEVICE) {
 class device_guard {
  public:
   /** Selects `device`. If that is current already, the thread's context is left alone. */
-  [[nodiscard]] explicit device_guard(int device) {
-    if (device == GPUMEM_CURRENT_DEVICE) return;
-    const int before = current_device();
-    if (device == before) return;
-    set_device(device);
-    restore_ = before;
+  [[nodiscard, gnu::visibility("hidden")]] explicit device_guard(int device) {
+    // Hidden, as is the destructor, so that neither pairs up with that of another release.
+    if (device == GPUMEM_CURRENT_DEVICE || device == current_device()) return;
+    detail::require_ok(api().gpumem_push_device(device));
+    pushed_ = device;
   }
 
   device_guard(const device_guard&) = delete;
   device_guard& operator=(const device_guard&) = delete;
 
-  /** Selects the device that was current before. */
-  ~device_guard() {
-    if (restore_ >= 0) detail::call_quietly(&gpumem_api_t::gpumem_set_device, restore_);
+  /** Gives the thread the context that it had before, or none. */
+  [[gnu::visibility("hidden")]] ~device_guard() {
+    if (pushed_ >= 0) detail::call_quietly(&gpumem_api_t::gpumem_pop_device);
   }
 
  private:
-  int restore_ = -1;
+  int pushed_ = -1;
 };
 
 /** The driver's figures for a device. */

@@ -57,10 +57,10 @@ inline void require_ok(gpumem_status_t status) {
 
 // For destructors, which have nobody to report to. Even api() can throw there, in a plugin that
 // was handed an owner before it made a call of its own.
-template <class Function, class Argument>
-void call_quietly(Function gpumem_api_t::*function, Argument argument) noexcept {
+template <class Function, class... Arguments>
+void call_quietly(Function gpumem_api_t::*function, Arguments... arguments) noexcept {
   try {
-    (api().*function)(argument);
+    (api().*function)(arguments...);
   } catch (...) {
   }
 }

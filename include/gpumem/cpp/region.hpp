@@ -85,13 +85,13 @@ enum class lease_access {
  *  It keeps a gpumem::stream alive. Any other stream must outlive it. */
 class lease {
  public:
-  /** Acquires `of` on `on`, as gpumem_region_acquire() does. `nullptr` is the legacy stream. */
+  /** Acquires `of` on `on`, as gpumem_region_acquire() does. */
   [[nodiscard]] lease(const region& of, stream_view on,
                       lease_access allowed = lease_access::read_write)
       : stream_(on.given() ? on : stream_view(nullptr)), alive_(on.ticket_, on.get()) {
     const gpumem_status_t status = allowed == lease_access::read_only
-                                       ? api().gpumem_region_acquire_read_only(of.get(), on)
-                                       : api().gpumem_region_acquire(of.get(), on);
+                                       ? api().gpumem_region_acquire_read_only(of.get(), stream_)
+                                       : api().gpumem_region_acquire(of.get(), stream_);
     contents_lost_ = status == GPUMEM_CONTENTS_LOST;
     if (!contents_lost_) detail::require_ok(status);
     region_ = of.handle_;

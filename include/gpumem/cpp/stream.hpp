@@ -12,11 +12,34 @@
 
 namespace gpumem {
 namespace detail {
+
 class stream_choice;
+
+// What a null stream means is a template argument, so that files with and without
+// `--default-stream per-thread` can be linked together.
+struct legacy_default {
+  static constexpr gpumem_stream_t resolve(gpumem_stream_t raw) noexcept { return raw; }
+};
+
+struct per_thread_default {
+  static gpumem_stream_t resolve(gpumem_stream_t raw) noexcept {
+    return raw ? raw : reinterpret_cast<gpumem_stream_t>(2);  // GPUMEM_STREAM_PER_THREAD
+  }
+};
+
 }  // namespace detail
 
-/** The type of every stream parameter: a gpumem::stream, a `cudaStream_t`, `nullptr` for CUDA's
- *  legacy stream, or nothing. A bare `0` does not compile, so a number is never taken for one. */
+/** @cond */
+#ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
+#define GPUMEM_DETAIL_DEFAULT_STREAM detail::per_thread_default
+#else
+#define GPUMEM_DETAIL_DEFAULT_STREAM detail::legacy_default
+#endif
+/** @endcond */
+
+/** The type of every stream parameter: a gpumem::stream, a `cudaStream_t`, `nullptr` for
+ *  #GPUMEM_STREAM_DEFAULT, or nothing. A bare `0` does not compile, so a number is never taken for
+ * one. */
 class stream_view {
  public:
   /** No stream: what an omitted argument is. */
@@ -25,8 +48,9 @@ class stream_view {
   /** A `cudaStream_t`, #GPUMEM_STREAM_PER_THREAD or `nullptr`. */
   template <class Handle,
             std::enable_if_t<
-                std::is_same_v<Handle, gpumem_stream_t> || std::is_null_pointer_v<Handle>, int> = 0>
-  constexpr stream_view(Handle raw) noexcept : handle_(raw), given_(true) {}
+                std::is_same_v<Handle, gpumem_stream_t> || std::is_null_pointer_v<Handle>, int> = 0,
+            class Default = GPUMEM_DETAIL_DEFAULT_STREAM>
+  constexpr stream_view(Handle raw) noexcept : handle_(Default::resolve(raw)), given_(true) {}
 
   /** Whether this names a stream. `nullptr` does; an omitted argument does not. */
   constexpr bool given() const noexcept { return given_; }

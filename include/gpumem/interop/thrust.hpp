@@ -74,7 +74,8 @@ struct thrust_scratch {
 template <class Policy = decltype(thrust::cuda::par)>
 auto thrust_policy(stream_view on = {}, const Policy& base = thrust::cuda::par) {
   // Under --default-stream=per-thread, Thrust would take NULL for another stream than gpumem does.
-  return base(detail::thrust_scratch{on.get()}).on(on.get() ? on.get() : cudaStreamLegacy);
+  const gpumem_stream_t named = on.get() ? on.get() : cudaStreamLegacy;
+  return base(detail::thrust_scratch{named}).on(named);
 }
 
 }  // namespace gpumem

@@ -20,7 +20,7 @@ float seal_for(Stream stream) {
 uint64_t CudaContext::branch_of(Stream capturing) {
   static std::atomic<uint64_t> last_number{0};
   constexpr CUstreamAttrID kWindow = CU_STREAM_ATTRIBUTE_ACCESS_POLICY_WINDOW;
-  const Scope scope(*this);
+  const Scope scope(*this, capturing);
   CUstreamAttrValue value{};
   CUaccessPolicyWindow& window = value.accessPolicyWindow;
   const bool is_unused = has_cache_windows_ &&
@@ -36,7 +36,7 @@ uint64_t CudaContext::branch_of(Stream capturing) {
 }
 
 void CudaContext::on_graph_gone(Stream capturing, gpumem_stream_callback_t callback, void* data) {
-  const Scope scope(*this);
+  const Scope scope(*this, capturing);
   CUstreamCaptureStatus status{};
   CUgraph graph = nullptr;
   check(cu.StreamGetCaptureInfo(capturing, &status, nullptr, &graph, nullptr, nullptr),

@@ -33,33 +33,26 @@ bool is_still_pinned(const void* page) {
 
 }  // namespace
 
-int device_attribute(CUdevice_attribute attribute, int device) {
-  int value = 0;
-  check(cu.DeviceGetAttribute(&value, attribute, device), "reading a device attribute");
-  return value;
-}
-
-CudaContext::CudaContext(CUcontext handle, uint64_t id, int device,
-                         const gpumem_device_properties_t& properties, Peers& peers)
-    : Context(device, properties),
+CudaContext::CudaContext(CUcontext handle, uint64_t id, CudaDevice& gpu, const Kernels& kernels)
+    : Context(gpu.ordinal(), gpu.properties()),
       handle_(handle),
       id_(id),
-      peers_(peers),
-      max_pitch_(static_cast<size_t>(device_attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device))),
+      gpu_(gpu),
+      max_pitch_(static_cast<size_t>(device_attribute(CU_DEVICE_ATTRIBUTE_MAX_PITCH, device()))),
       reads_pageable_in_place_(device_attribute(
-          CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, device)),
-      knows_pinned_by_host_address_(
-          device_attribute(CU_DEVICE_ATTRIBUTE_CAN_USE_HOST_POINTER_FOR_REGISTERED_MEM, device)),
+          CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, device())),
+      has_batch_(cu.MemcpyBatchAsync && keeps_pinned_addresses()),
       has_cache_windows_(
-          device_attribute(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, device) > 0) {
-  if (retain_if_primary(handle, device)) return;
+          device_attribute(CU_DEVICE_ATTRIBUTE_MAX_ACCESS_POLICY_WINDOW_SIZE, device()) > 0),
+      kernels_(kernels) {
+  if (retain_if_primary(handle, device())) return;
   canary_ = std::make_unique<Canary>();
   check(cu.MemHostRegister(canary_.get(), sizeof(Canary), CU_MEMHOSTREGISTER_PORTABLE),
         "pinning a page");
   // Otherwise the context would be taken for lost, and its live blocks unmapped.
   if (is_still_pinned(canary_.get())) return;
   cu.MemHostUnregister(canary_.get());
-  fail(GPUMEM_ERROR_UNSUPPORTED, "on device %d gpumem works only in the primary context", device);
+  fail(GPUMEM_ERROR_UNSUPPORTED, "on device %d gpumem works only in the primary context", device());
 }
 
 [[gnu::hot]] bool CudaContext::is_alive() noexcept {
@@ -105,21 +98,21 @@ void CudaContext::destroy_stream(Stream stream) noexcept {
 }
 
 [[gnu::hot]] bool CudaContext::is_idle(Stream stream) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   return check_unless(CUDA_ERROR_NOT_READY, cu.StreamQuery(stream), "querying the stream");
 }
 
 [[gnu::hot]] void CudaContext::wait_for(Stream stream) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   check(cu.StreamSynchronize(stream), "waiting for the stream");
 }
 
 void CudaContext::drain(Stream stream) noexcept {
-  give_back([&] { cu.StreamSynchronize(stream); });
+  give_back([&] { cu.StreamSynchronize(stream); }, stream);
 }
 
 void CudaContext::add_callback(Stream stream, gpumem_stream_callback_t callback, void* data) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   check(cu.LaunchHostFunc(stream, callback, data), "queuing a callback");
 }
 
@@ -136,12 +129,12 @@ void CudaContext::destroy_event(Event event) noexcept {
 }
 
 void CudaContext::record(Event event, Stream stream) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   check(cu.EventRecord(event, stream), "recording an event");
 }
 
 void CudaContext::order_after(Stream stream, Event event) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   check(cu.StreamWaitEvent(stream, event, CU_EVENT_WAIT_DEFAULT), "waiting for an event");
 }
 

@@ -4,22 +4,18 @@
 #include <atomic>
 #include <optional>
 
-#include "driver/cuda/functions.hpp"
 #include "driver/cuda/kernels.hpp"
-#include "driver/cuda/peers.hpp"
 #include "driver/cuda/wait_in_free.hpp"
 #include "driver/driver.hpp"
 
 namespace gpumem::internal {
 
-int device_attribute(CUdevice_attribute attribute, int device);
 PointerFacts describe_pointer(Address address);
 
 class CudaContext final : public Context {
  public:
-  // `handle` is current.
-  CudaContext(CUcontext handle, uint64_t id, int device,
-              const gpumem_device_properties_t& properties, Peers& peers);
+  // `handle` is current, and `kernels` are loaded in it.
+  CudaContext(CUcontext handle, uint64_t id, CudaDevice& gpu, const Kernels& kernels);
 
   CUcontext handle() const { return handle_; }
   uint64_t id() const { return id_; }
@@ -35,7 +31,7 @@ class CudaContext final : public Context {
   bool can_spare_captures() override;
 
   Address allocate(Kind kind, size_t bytes) override;
-  void deallocate(Address memory) noexcept override;
+  void deallocate(Kind kind, Address memory) noexcept override;
   void announce_segment(Address begin, size_t bytes) override;
   void retract_segment(Address begin) noexcept override;
   void announce_block(Address begin, size_t bytes) override;
@@ -47,6 +43,7 @@ class CudaContext final : public Context {
   void map_import(Address range, size_t bytes, int fd) override;
   void unmap(Address range, size_t bytes) noexcept override;
   int export_mapping(Address range) override;
+  bool pins_in_place() const override { return gpu_.pins_in_place(); }
   Address pin(Address host, size_t bytes) override;
   void unpin(Address host) noexcept override;
   void prefetch(Address managed, size_t bytes, int device, Stream stream) override;
@@ -71,13 +68,15 @@ class CudaContext final : public Context {
                 Stream stream) override;
   void copy_list(const Piece* list, size_t count, Direction direction, bool is_pageable,
                  Stream stream) override;
-  void copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) override;
+  void copy_pieces(const PieceList& list, Stream stream) override;
   void fill(Address dst, const Pattern& pattern, size_t bytes, Stream stream) override;
 
  private:
   // Every call runs inside one.
   struct Scope {
     explicit Scope(CudaContext& context) : entered(context.checked_handle()) {}
+    Scope(CudaContext& context, Stream stream)
+        : entered(context.checked_handle(), is_default(stream)) {}
     Entered entered;
     RelaxedCapture relaxed;
   };
@@ -87,25 +86,24 @@ class CudaContext final : public Context {
   };
 
   // What a lost context held is gone already, and no caller could act on another failure.
-  template <class Call>
-  void give_back(Call call) noexcept {
+  template <class Call, class... OnStream>
+  void give_back(Call call, OnStream... stream) noexcept {
     try {
-      const Scope scope(*this);
+      const Scope scope(*this, stream...);
       call();
     } catch (const Error&) {
     }
   }
 
-  bool attach(Address range, size_t bytes, CUmemGenericAllocationHandle memory);
   CUcontext owner_of(const Place& place);
   void finish_reading(const Place& src, Direction direction, Stream stream);
 
   CUcontext const handle_;
   const uint64_t id_;
-  Peers& peers_;
+  CudaDevice& gpu_;
   const size_t max_pitch_;
   const bool reads_pageable_in_place_;
-  const bool knows_pinned_by_host_address_;
+  const bool has_batch_;
   const bool has_cache_windows_;
   const Kernels kernels_;
   WaitInFree wait_in_free_;

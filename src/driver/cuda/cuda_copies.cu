@@ -47,7 +47,7 @@ void CudaContext::finish_reading(const Place& src, Direction direction, Stream s
 
 [[gnu::hot]] void CudaContext::copy(const Place& dst, const Place& src, size_t bytes,
                                     Direction direction, Stream stream) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   const auto queue = [&] {
     switch (direction) {
       case GPUMEM_H2D:
@@ -85,7 +85,7 @@ void CudaContext::copy_box(const Place& dst, const Place& src, const Extent& ext
     return;
   }
 
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   if (direction == GPUMEM_D2D && (dst.owner || src.owner)) {
     auto box = describe_box<CUDA_MEMCPY3D_PEER>(dst, src, extent, direction);
     box.dstContext = owner_of(dst);
@@ -100,11 +100,8 @@ void CudaContext::copy_box(const Place& dst, const Place& src, const Extent& ext
 
 [[gnu::hot]] void CudaContext::copy_list(const Piece* list, size_t count, Direction direction,
                                          bool is_pageable, Stream stream) {
-#if CUDA_VERSION >= 13000
-  // The driver's batch refuses the legacy stream, and faults on pinned memory that kernels know by
-  // another address, as they do under WSL.
-  if (count > 1 && (!is_default(stream) || stream == GPUMEM_STREAM_PER_THREAD) &&
-      knows_pinned_by_host_address_) {
+  // The driver's batch refuses the legacy stream.
+  if (count > 1 && has_batch_ && (!is_default(stream) || stream == GPUMEM_STREAM_PER_THREAD)) {
     std::vector<CUdeviceptr> addresses(2 * count);
     std::vector<size_t> sizes(count);
     for (size_t i = 0; i < count; ++i) {
@@ -112,26 +109,25 @@ void CudaContext::copy_box(const Place& dst, const Place& src, const Extent& ext
       addresses[count + i] = list[i].src;
       sizes[i] = list[i].bytes;
     }
-    CUmemcpyAttributes attributes{};
-    attributes.srcAccessOrder = is_pageable ? CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL
-                                            : CU_MEMCPY_SRC_ACCESS_ORDER_STREAM;
+    BatchAttributes attributes{};
+    attributes.source_order =
+        is_pageable ? BatchAttributes::during_the_call : BatchAttributes::in_stream_order;
     size_t from_entry = 0;
-    const Scope scope(*this);
+    const Scope scope(*this, stream);
     return check(cu.MemcpyBatchAsync(&addresses[0], &addresses[count], sizes.data(), count,
                                      &attributes, &from_entry, 1, stream),
                  "the batch");
   }
-#endif
   Context::copy_list(list, count, direction, is_pageable, stream);
 }
 
-void CudaContext::copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) {
-  const Scope scope(*this);
-  kernels_.copy_pieces(pieces, count, total_bytes, stream);
+void CudaContext::copy_pieces(const PieceList& list, Stream stream) {
+  const Scope scope(*this, stream);
+  kernels_.copy_pieces(list, stream);
 }
 
 void CudaContext::fill(Address dst, const Pattern& pattern, size_t bytes, Stream stream) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   if (std::equal(pattern.begin() + 1, pattern.end(), pattern.begin())) {
     check(cu.MemsetD8Async(dst, pattern[0], bytes, stream), "the fill");
   } else {

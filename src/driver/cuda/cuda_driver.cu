@@ -1,5 +1,4 @@
 // Devices, and finding the context that a call means.
-#include <cstring>
 #include <vector>
 
 #include "base/atomics.hpp"
@@ -49,27 +48,7 @@ class CudaDriver final : public Driver {
 
   int device_count() const override { return static_cast<int>(primaries_.size()); }
 
-  gpumem_device_properties_t properties(int device) override {
-    const auto attribute = [&](CUdevice_attribute name) { return device_attribute(name, device); };
-    gpumem_device_properties_t facts{};
-    check(cu.DeviceGetName(facts.name, sizeof facts.name, device), "reading the device's name");
-    check(cu.DeviceTotalMem(&facts.total_bytes, device), "reading the device's size");
-    check(cu.DriverGetVersion(&facts.driver_version), "reading the driver's version");
-    std::memcpy(facts.backend, "cuda", sizeof "cuda");
-    facts.compute_major = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR);
-    facts.compute_minor = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    facts.multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
-    const std::pair<CUdevice_attribute, gpumem_feature> features[] = {
-        {CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY, GPUMEM_FEATURE_MANAGED},
-        {CU_DEVICE_ATTRIBUTE_CONCURRENT_MANAGED_ACCESS, GPUMEM_FEATURE_PREFETCH},
-        {CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED, GPUMEM_FEATURE_GROWABLE},
-        {CU_DEVICE_ATTRIBUTE_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR_SUPPORTED,
-         GPUMEM_FEATURE_SHAREABLE}};
-    for (const auto& [name, feature] : features) {
-      if (attribute(name)) facts.features |= feature;
-    }
-    return facts;
-  }
+  gpumem_device_properties_t properties(int device) override { return gpu(device).properties(); }
 
   int current_device() override {
     CUcontext const current = current_context();
@@ -85,6 +64,12 @@ class CudaDriver final : public Driver {
 
   void select_device(int device) override {
     check(cu.CtxSetCurrent(primary_of(device).handle()), "selecting the device");
+  }
+
+  Address selection() override { return address_of(current_context()); }
+
+  void restore_selection(Address saved) override {
+    check(cu.CtxSetCurrent(reinterpret_cast<CUcontext>(saved)), "restoring the context");
   }
 
   void enable_peer_access(int device, int peer) override {
@@ -112,7 +97,7 @@ class CudaDriver final : public Driver {
   CudaContext& context_of(Stream stream, Context* home) override {
     if (!is_default(stream)) {
       CUcontext handle = nullptr;
-      check(cu.StreamGetCtx(stream, &handle), "finding the stream's context");
+      check(context_of_stream(stream, handle), "finding the stream's context");
       return context_for(handle);
     }
     if (!home) return context_on(current_device());
@@ -124,7 +109,7 @@ class CudaDriver final : public Driver {
     StreamIdentity identity{};
     if (is_meant_as_is(stream, home) && try_identify(stream, identity) == CUDA_SUCCESS)
       return identity;
-    const Entered entered(context_of(stream, home).checked_handle());
+    const Entered entered(context_of(stream, home).checked_handle(), is_default(stream));
     check(try_identify(stream, identity), "identifying the stream");
     return identity;
   }
@@ -155,13 +140,19 @@ class CudaDriver final : public Driver {
   }
 
  private:
+  CudaDevice& gpu(int ordinal) {
+    return gpus_.find_or_add([&](const CudaDevice& known) { return known.ordinal() == ordinal; },
+                             [&] { return &gpus_.add(ordinal, peers_); });
+  }
+
   // The current context, if it is on `device` and alive.
   CudaContext* current_on(int device) {
-    CUcontext const current = current_context();
+    CUcontext current = current_context();
     unsigned long long id = 0;
     if (!current || cu.CtxGetId(current, &id) != CUDA_SUCCESS || current_device() != device) {
       return nullptr;
     }
+    check(context_of_stream(nullptr, current), "finding the current context");
     return &context_for(current);
   }
 
@@ -179,18 +170,22 @@ class CudaDriver final : public Driver {
     unsigned long long id = 0;
     check(cu.CtxGetId(handle, &id), "identifying a context");
     return contexts_.find_or_add([&](const CudaContext& known) { return known.id() == id; },
-                                 [&] {
-                                   const Entered entered(handle);
-                                   const RelaxedCapture relaxed;
-                                   const int device = current_device();
-                                   CudaContext* const added = &contexts_.add(
-                                       handle, id, device, properties(device), peers_);
-                                   if (added->is_primary())
-                                     primaries_[static_cast<size_t>(device)] = added;
-                                   return added;
-                                 });
+                                 [&] { return &add_context(handle, id); });
   }
 
+  CudaContext& add_context(CUcontext handle, uint64_t id) {
+    const Entered entered(handle);
+    const RelaxedCapture relaxed;
+    CudaDevice& device = gpu(current_device());
+    // These two come first, since the context copies the device's properties.
+    device.try_out_mapping();
+    const Kernels kernels(device);
+    CudaContext& added = contexts_.add(handle, id, device, kernels);
+    if (added.is_primary()) primaries_[static_cast<size_t>(device.ordinal())] = &added;
+    return added;
+  }
+
+  AppendOnlyList<CudaDevice> gpus_;
   std::vector<std::atomic<CudaContext*>> primaries_;
   AppendOnlyList<CudaContext> contexts_;
   Peers peers_;

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 
 #include "driver/cuda/cuda_context.hpp"
+#include "os/file.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -9,6 +10,15 @@ namespace {
 constexpr CUmemAllocationHandleType kDescriptor = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;
 
 CUdevice location_of(int device) { return device == GPUMEM_HOST ? CU_DEVICE_CPU : device; }
+
+// Zero if the driver has no answer.
+template <class Answer>
+Answer attribute_of(CUpointer_attribute question, Address address) {
+  Answer answer{};
+  void* place = static_cast<void*>(&answer);
+  cu.PointerGetAttributes(1, &question, &place, address);
+  return answer;
+}
 
 }  // namespace
 
@@ -22,22 +32,25 @@ PointerFacts describe_pointer(Address address) {
       CU_POINTER_ATTRIBUTE_RANGE_SIZE,     CU_POINTER_ATTRIBUTE_DEVICE_POINTER};
   void* answers[] = {&type,        &managed,     &facts.device,
                      &facts.begin, &facts.bytes, &facts.device_address};
-  check(cu.PointerGetAttributes(std::size(questions), questions, answers, address),
+  check(cu.PointerGetAttributes(static_cast<unsigned>(std::size(questions)), questions, answers,
+                                address),
         "looking up a pointer");
   if (type == 0) return {};
   facts.kind = type == CU_MEMORYTYPE_HOST ? GPUMEM_KIND_PINNED : GPUMEM_KIND_DEVICE;
   if (managed) facts.kind = GPUMEM_KIND_MANAGED;
-  // With no context current the driver leaves this out. Addresses are unified.
-  if (!facts.device_address) facts.device_address = address;
+  // With no context current the driver leaves this out. All contexts know memory by one address.
+  if (facts.device_address) return facts;
+  facts.device_address = address;
+  if (facts.kind == GPUMEM_KIND_PINNED && !keeps_pinned_addresses()) {
+    const Entered entered(attribute_of<CUcontext>(CU_POINTER_ATTRIBUTE_CONTEXT, address));
+    facts.device_address = attribute_of<Address>(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, address);
+  }
   return facts;
 }
 
 bool CudaContext::can_address(Address memory) {
   const Scope scope(*this);
-  CUpointer_attribute question = CU_POINTER_ATTRIBUTE_DEVICE_POINTER;
-  CUdeviceptr here = 0;
-  void* answer = &here;
-  return cu.PointerGetAttributes(1, &question, &answer, memory) == CUDA_SUCCESS && here != 0;
+  return attribute_of<Address>(CU_POINTER_ATTRIBUTE_DEVICE_POINTER, memory) != 0;
 }
 
 MemoryInfo CudaContext::memory_info() {
@@ -49,22 +62,29 @@ MemoryInfo CudaContext::memory_info() {
 
 Address CudaContext::allocate(Kind kind, size_t bytes) {
   const Scope scope(*this);
+  if (kind == GPUMEM_KIND_PINNED) {
+    void* pinned = nullptr;
+    const unsigned flags = CU_MEMHOSTALLOC_PORTABLE | CU_MEMHOSTALLOC_DEVICEMAP;
+    return has_room(cu.MemHostAlloc(&pinned, bytes, flags), "allocating") ? address_of(pinned) : 0;
+  }
   CUdeviceptr memory = 0;
   const CUresult result = kind == GPUMEM_KIND_MANAGED
                               ? cu.MemAllocManaged(&memory, bytes, CU_MEM_ATTACH_GLOBAL)
                               : cu.MemAlloc(&memory, bytes);
-  return check_unless(CUDA_ERROR_OUT_OF_MEMORY, result, "allocating") ? memory : 0;
+  return has_room(result, "allocating") ? memory : 0;
 }
 
-void CudaContext::deallocate(Address memory) noexcept {
-  give_back([&] { cu.MemFree(memory); });
+void CudaContext::deallocate(Kind kind, Address memory) noexcept {
+  give_back([&] {
+    kind == GPUMEM_KIND_PINNED ? cu.MemFreeHost(pointer_to(memory)) : cu.MemFree(memory);
+  });
 }
 
 Address CudaContext::reserve(size_t bytes) {
   const Scope scope(*this);
   CUdeviceptr range = 0;
   const CUresult result = cu.MemAddressReserve(&range, bytes, kHugePage, 0, 0);
-  return check_unless(CUDA_ERROR_OUT_OF_MEMORY, result, "reserving addresses") ? range : 0;
+  return has_room(result, "reserving addresses") ? range : 0;
 }
 
 void CudaContext::unreserve(Address range, size_t bytes) noexcept {
@@ -74,28 +94,14 @@ void CudaContext::unreserve(Address range, size_t bytes) noexcept {
 
 bool CudaContext::map(Address range, size_t bytes, bool shareable) {
   const Scope scope(*this);
-  CUmemAllocationProp wanted{};
-  wanted.type = CU_MEM_ALLOCATION_TYPE_PINNED;
-  wanted.location.type = CU_MEM_LOCATION_TYPE_DEVICE;
-  wanted.location.id = device();
-  if (shareable) {
-    wanted.requestedHandleTypes = kDescriptor;
-    // NCCL registers such buffers with the network card.
-    wanted.allocFlags.gpuDirectRDMACapable =
-        device_attribute(CU_DEVICE_ATTRIBUTE_GPU_DIRECT_RDMA_WITH_CUDA_VMM_SUPPORTED, device()) !=
-        0;
-  }
-  CUmemGenericAllocationHandle memory{};
-  const CUresult result = cu.MemCreate(&memory, bytes, &wanted, 0);
-  return check_unless(CUDA_ERROR_OUT_OF_MEMORY, result, "allocating") &&
-         attach(range, bytes, memory);
+  return gpu_.map(range, bytes, shareable);
 }
 
 bool CudaContext::map_again(Address page, size_t bytes, Address second) {
   const Scope scope(*this);
   CUmemGenericAllocationHandle memory{};
   check(cu.MemRetainAllocationHandle(&memory, pointer_to(page)), "finding a page's memory");
-  return attach(second, bytes, memory);
+  return gpu_.attach(second, bytes, memory);
 }
 
 void CudaContext::map_import(Address range, size_t bytes, int fd) {
@@ -105,7 +111,7 @@ void CudaContext::map_import(Address range, size_t bytes, int fd) {
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "descriptor %d is not an exported block", fd);
   }
   try {
-    if (attach(range, bytes, memory)) return;
+    if (gpu_.attach(range, bytes, memory)) return;
   } catch (const Error& error) {
     if (error.status() == GPUMEM_ERROR_DEVICE_LOST) throw;
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%s; is the size that of the exported block?",
@@ -114,21 +120,9 @@ void CudaContext::map_import(Address range, size_t bytes, int fd) {
   fail(GPUMEM_ERROR_OUT_OF_MEMORY, "the device has no room for the page tables");
 }
 
-// The mapping keeps the memory alive, so the handle goes at once.
-bool CudaContext::attach(Address range, size_t bytes, CUmemGenericAllocationHandle memory) {
-  const CUresult result = cu.MemMap(range, bytes, 0, memory, 0);
-  cu.MemRelease(memory);
-  if (!check_unless(CUDA_ERROR_OUT_OF_MEMORY, result, "mapping memory")) return false;
-  Cleanup undo([&] { cu.MemUnmap(range, bytes); });
-  if (!peers_.open(range, bytes, device())) return false;
-  undo.dismiss();
-  return true;
-}
-
 void CudaContext::unmap(Address range, size_t bytes) noexcept {
   const RelaxedCapture relaxed;
-  peers_.forget(range);
-  cu.MemUnmap(range, bytes);
+  gpu_.unmap(range, bytes);
 }
 
 int CudaContext::export_mapping(Address range) {
@@ -138,6 +132,7 @@ int CudaContext::export_mapping(Address range) {
   int fd = -1;
   const CUresult result = cu.MemExportToShareableHandle(&fd, memory, kDescriptor, 0);
   cu.MemRelease(memory);
+  if (result != CUDA_SUCCESS) require_spare_descriptor();
   check(result, "exporting the block");
   fcntl(fd, F_SETFD, FD_CLOEXEC);
   return fd;
@@ -147,7 +142,8 @@ Address CudaContext::pin(Address host, size_t bytes) {
   const Scope scope(*this);
   const unsigned flags = CU_MEMHOSTREGISTER_PORTABLE | CU_MEMHOSTREGISTER_DEVICEMAP;
   const CUresult result = cu.MemHostRegister(pointer_to(host), bytes, flags);
-  if (!check_unless(CUDA_ERROR_OUT_OF_MEMORY, result, "pinning memory")) return 0;
+  if (result != CUDA_SUCCESS) require_pinnable({host, host + bytes});
+  if (!has_room(result, "pinning memory")) return 0;
   CUdeviceptr mapped = host;
   cu.MemHostGetDevicePointer(&mapped, pointer_to(host), 0);
   return mapped;
@@ -158,7 +154,7 @@ void CudaContext::unpin(Address host) noexcept {
 }
 
 void CudaContext::prefetch(Address managed, size_t bytes, int device, Stream stream) {
-  const Scope scope(*this);
+  const Scope scope(*this, stream);
   check(cu.MemPrefetchAsync(managed, bytes, location_of(device), stream), "prefetching");
 }
 

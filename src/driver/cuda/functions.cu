@@ -1,21 +1,90 @@
 #include "driver/cuda/functions.hpp"
 
-#include <cuda_runtime_api.h>
+#include "os/library.hpp"
 
 namespace gpumem::internal {
 namespace {
 
-void* fetch(const char* name, unsigned version) {
-  void* function = nullptr;
-  cudaDriverEntryPointQueryResult found{};
-  cudaGetDriverEntryPointByVersion(name, &function, version, cudaEnableLegacyStream, &found);
-  if (!function) fail(GPUMEM_ERROR_NO_DEVICE, "the CUDA driver lacks %s; update it", name);
-  return function;
-}
+constexpr int kOldestDriver = 12000;
 
 // A newer driver returns these to a library whose toolkit has no name for them.
 constexpr int kContainedError = 226;
 constexpr int kTensorMemoryLeak = 721;
+
+// Only calls that every driver exports are used until the version is known to be high enough.
+int start_driver(const SharedLibrary& driver) {
+  const auto start = driver.find<PFN_cuInit_v2000>("cuInit");
+  const auto get_version = driver.find<PFN_cuDriverGetVersion_v2020>("cuDriverGetVersion");
+  cu.GetErrorName = driver.find<PFN_cuGetErrorName_v6000>("cuGetErrorName");
+  cu.GetErrorString = driver.find<PFN_cuGetErrorString_v6000>("cuGetErrorString");
+  if (!start || !get_version || !cu.GetErrorName || !cu.GetErrorString)
+    fail(GPUMEM_ERROR_NO_DEVICE, "%s is not NVIDIA's driver", driver.path().c_str());
+
+  const CUresult result = start(0);
+  if (result == CUDA_ERROR_STUB_LIBRARY) {
+    fail(GPUMEM_ERROR_NO_DEVICE,
+         "%s is the toolkit's stub, not a driver; take its folder off the library path",
+         driver.path().c_str());
+  }
+  if (result == CUDA_ERROR_NOT_INITIALIZED)
+    fail(GPUMEM_ERROR_SYSTEM, "CUDA failed to start, as it does in a child forked after its use");
+  int version = 0;
+  get_version(&version);
+  if (version < kOldestDriver) {
+    fail(GPUMEM_ERROR_NO_DEVICE,
+         "the driver is for CUDA %s, but gpumem needs %s, which is driver 525; update it",
+         version_text(version).c_str(), version_text(kOldestDriver).c_str());
+  }
+  if (result != CUDA_SUCCESS) {
+    fail(GPUMEM_ERROR_NO_DEVICE, "the driver for CUDA %s found no usable GPU: %s",
+         version_text(version).c_str(), text_of(result).c_str());
+  }
+  return version;
+}
+
+}  // namespace
+
+CudaFunctions cu;
+
+int load_cuda() {
+  const SharedLibrary driver(kCudaDriverName);
+  if (!driver.error().empty())
+    fail(GPUMEM_ERROR_NO_DEVICE, "no CUDA driver is installed (%s)", driver.error().c_str());
+  const int found = start_driver(driver);
+  const auto get_address = driver.find<PFN_cuGetProcAddress_v12000>("cuGetProcAddress_v2");
+  const auto fetch = [&](auto& function, const char* name, int version) {
+    if (version > found) return;
+    void* address = nullptr;
+    if (get_address)
+      get_address(name, &address, version, CU_GET_PROC_ADDRESS_LEGACY_STREAM, nullptr);
+    function = reinterpret_cast<std::remove_reference_t<decltype(function)>>(address);
+    if (address || version > kOldestDriver) return;
+    fail(GPUMEM_ERROR_NO_DEVICE, "the driver for CUDA %s lacks %s, which CUDA %s has; reinstall it",
+         version_text(found).c_str(), name, version_text(kOldestDriver).c_str());
+  };
+#define GPUMEM_FETCH(name, version) fetch(cu.name, "cu" #name, version);
+  GPUMEM_CUDA_FUNCTIONS(GPUMEM_FETCH)
+#undef GPUMEM_FETCH
+  fetch(cu.StreamGetContexts, "cuStreamGetCtx", 12050);
+  fetch(cu.MemcpyBatchAsync, "cuMemcpyBatchAsync", 13000);
+
+  int devices = 0;
+  check(cu.DeviceGetCount(&devices), "counting the devices");
+  if (devices > 0) return devices;
+  fail(GPUMEM_ERROR_NO_DEVICE, "the driver for CUDA %s found no GPU", version_text(found).c_str());
+}
+
+std::string version_text(int version) {
+  return std::to_string(version / 1000) + '.' + std::to_string(version % 1000 / 10);
+}
+
+std::string text_of(CUresult result) {
+  const char* name = nullptr;
+  const char* meaning = nullptr;
+  cu.GetErrorName(result, &name);
+  cu.GetErrorString(result, &meaning);
+  return std::string(meaning ? meaning : "unknown error") + " (" + (name ? name : "no name") + ')';
+}
 
 gpumem_status_t status_of(CUresult result) {
   switch (static_cast<int>(result)) {
@@ -65,36 +134,8 @@ gpumem_status_t status_of(CUresult result) {
   }
 }
 
-}  // namespace
-
-CudaFunctions cu;
-
-int load_cuda() {
-  int devices = 0;
-  const cudaError_t error = cudaGetDeviceCount(&devices);
-  if (error == cudaErrorInitializationError) {
-    fail(GPUMEM_ERROR_SYSTEM, "CUDA failed to start, as it does in a child forked after its use");
-  }
-  if (error != cudaSuccess || devices == 0) {
-    int driver = 0;
-    cudaDriverGetVersion(&driver);
-    fail(GPUMEM_ERROR_NO_DEVICE, "no usable GPU (%s); to run without one, set GPUMEM_BACKEND=host",
-         driver ? cudaGetErrorString(error) : "no CUDA driver is installed");
-  }
-#define GPUMEM_FETCH(name, version) \
-  cu.name = reinterpret_cast<PFN_cu##name##_v##version>(fetch("cu" #name, version));
-  GPUMEM_CUDA_FUNCTIONS(GPUMEM_FETCH)
-#undef GPUMEM_FETCH
-  return devices;
-}
-
 void fail_cuda(CUresult result, const char* doing) {
-  const char* name = nullptr;
-  const char* meaning = nullptr;
-  cu.GetErrorName(result, &name);
-  cu.GetErrorString(result, &meaning);
-  fail(status_of(result), "%s failed: %s (%s)", doing, meaning ? meaning : "unknown error",
-       name ? name : "no name");
+  fail(status_of(result), "%s failed: %s", doing, text_of(result).c_str());
 }
 
 }  // namespace gpumem::internal

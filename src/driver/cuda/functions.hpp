@@ -3,18 +3,22 @@
 
 #include <cuda.h>
 #include <cudaTypedefs.h>
-#include <driver_types.h>
+
+#include <string>
 
 #include "base/error.hpp"
 
 namespace gpumem::internal {
 
+// Every driver from CUDA 12.0 on has these.
 // Each is fetched at the version whose signature is named, so every toolkit builds the same calls.
 // clang-format off
 #define GPUMEM_CUDA_FUNCTIONS(X) \
   X(CtxEnablePeerAccess, 4000) X(CtxGetCurrent, 4000) X(CtxGetDevice, 2000) X(CtxGetId, 12000) \
   X(CtxPopCurrent, 4000) X(CtxPushCurrent, 4000) X(CtxSetCurrent, 4000) X(CtxSynchronize, 2000) \
-  X(DeviceCanAccessPeer, 4000) X(DeviceGetAttribute, 2000) X(DeviceGetName, 2000) \
+  X(DeviceCanAccessPeer, 4000) X(DeviceGetAttribute, 2000) X(DeviceGetCount, 2000) \
+  X(DeviceGetName, 2000) X(MemFreeHost, 2000) X(MemGetAllocationGranularity, 10020) \
+  X(MemHostAlloc, 2020) X(MemsetD2D8Async, 3020) X(ModuleGetFunction, 2000) X(ModuleLoadData, 2000) \
   X(DevicePrimaryCtxGetState, 7000) X(DevicePrimaryCtxRelease, 11000) \
   X(DevicePrimaryCtxRetain, 7000) X(DeviceTotalMem, 3020) X(DriverGetVersion, 2020) \
   X(EventCreate, 2000) X(EventDestroy, 4000) X(EventElapsedTime, 2000) X(EventQuery, 2000) \
@@ -32,18 +36,34 @@ namespace gpumem::internal {
   X(StreamGetCaptureInfo, 11030) X(StreamGetCtx, 9020) X(StreamGetId, 12000) \
   X(StreamIsCapturing, 10000) X(StreamQuery, 2000) X(StreamSetAttribute, 11000) \
   X(StreamSynchronize, 2000) X(StreamWaitEvent, 3020) X(ThreadExchangeStreamCaptureMode, 10010) \
-  X(UserObjectCreate, 11030) GPUMEM_CUDA_13_FUNCTIONS(X)
-#if CUDA_VERSION >= 13000
-#define GPUMEM_CUDA_13_FUNCTIONS(X) X(MemcpyBatchAsync, 13000)
-#else
-#define GPUMEM_CUDA_13_FUNCTIONS(X)
-#endif
+  X(UserObjectCreate, 11030)
 // clang-format on
+
+// CUmemcpyAttributes, which toolkits before 12.8 lack.
+struct BatchAttributes {
+  enum Order : int { in_stream_order = 1, during_the_call = 2 };
+
+  Order source_order;
+  CUmemLocation source_hint;
+  CUmemLocation destination_hint;
+  unsigned flags;
+};
+#if CUDA_VERSION >= 13000
+static_assert(sizeof(BatchAttributes) == sizeof(CUmemcpyAttributes) &&
+              int{BatchAttributes::in_stream_order} == CU_MEMCPY_SRC_ACCESS_ORDER_STREAM &&
+              int{BatchAttributes::during_the_call} == CU_MEMCPY_SRC_ACCESS_ORDER_DURING_API_CALL);
+#endif
 
 struct CudaFunctions {
 #define GPUMEM_DECLARE(name, version) PFN_cu##name##_v##version name;
   GPUMEM_CUDA_FUNCTIONS(GPUMEM_DECLARE)
 #undef GPUMEM_DECLARE
+
+  // Null on an older driver. Their types are spelt out, since older toolkits lack them.
+  CUresult (*StreamGetContexts)(CUstream stream, CUcontext* primary, void** green);  // from 12.5
+  CUresult (*MemcpyBatchAsync)(CUdeviceptr* dsts, CUdeviceptr* srcs, size_t* sizes, size_t count,
+                               BatchAttributes* attributes, size_t* first_entries,
+                               size_t attribute_count, CUstream stream);  // from 13.0
 };
 
 extern CudaFunctions cu;
@@ -51,15 +71,15 @@ extern CudaFunctions cu;
 // Starts the driver, without making a context, and fills `cu`. Returns the number of devices.
 int load_cuda();
 
+// "12.4" for 12040.
+std::string version_text(int version);
+// "out of memory (CUDA_ERROR_OUT_OF_MEMORY)".
+std::string text_of(CUresult result);
+gpumem_status_t status_of(CUresult result);
 [[noreturn]] void fail_cuda(CUresult result, const char* doing);
 
 inline void check(CUresult result, const char* doing) {
   if (result != CUDA_SUCCESS) fail_cuda(result, doing);
-}
-
-// The runtime numbers its errors as the driver does.
-inline void check(cudaError_t error, const char* doing) {
-  check(static_cast<CUresult>(error), doing);
 }
 
 // False for the one error that is an answer, such as "not ready" or "out of memory".
@@ -67,6 +87,11 @@ inline bool check_unless(CUresult answer, CUresult result, const char* doing) {
   if (result == answer) return false;
   check(result, doing);
   return true;
+}
+
+// For a call that takes memory. Under WSL a full device answers "not ready".
+inline bool has_room(CUresult result, const char* doing) {
+  return result != CUDA_ERROR_NOT_READY && check_unless(CUDA_ERROR_OUT_OF_MEMORY, result, doing);
 }
 
 // While it lives, this thread's calls neither fail because of a capture elsewhere nor end it.
@@ -87,10 +112,28 @@ inline CUcontext current_context() {
   return context;
 }
 
-// Makes a context current, and afterwards puts the caller's back.
+// A green context is a share of the primary context's multiprocessors. Their memory is one, and a
+// wait for the primary context covers them all, so to gpumem their streams are its streams.
+inline CUresult context_of_stream(CUstream stream, CUcontext& context) {
+  void* green = nullptr;
+  return cu.StreamGetContexts ? cu.StreamGetContexts(stream, &context, &green)
+                              : cu.StreamGetCtx(stream, &context);
+}
+
+// Whether the current context is `context`, or a green one within it.
+inline bool is_current_within(CUcontext context) {
+  CUcontext current = current_context();
+  return current == context ||
+         (current && context_of_stream(nullptr, current) == CUDA_SUCCESS && current == context);
+}
+
+// Makes a context current, and afterwards puts the caller's back. For a call on a default stream a
+// green context stays current, since it has default streams of its own.
 class Entered {
  public:
-  explicit Entered(CUcontext context) : pushed_(context != current_context()) {
+  explicit Entered(CUcontext context, bool is_for_default_stream = false)
+      : pushed_(is_for_default_stream ? !is_current_within(context)
+                                      : context != current_context()) {
     if (pushed_) check(cu.CtxPushCurrent(context), "entering a context");
   }
   Entered(const Entered&) = delete;

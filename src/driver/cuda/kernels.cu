@@ -1,94 +1,20 @@
 #include "driver/cuda/kernels.hpp"
 
-#include <cuda_runtime_api.h>
+#include "driver/cuda/device_code.hpp"
 
-#include <algorithm>
-#include <cstring>
+// The build makes these from device_code.cu. PTX is text, and ends with a zero.
+extern "C" const unsigned char gpumem_machine_code[];
+extern "C" const unsigned char gpumem_portable_code[];
 
 namespace gpumem::internal {
 namespace {
 
-constexpr unsigned kBlockThreads = 256;
-constexpr unsigned kWarpThreads = 32;
-// Loads in flight per thread. Reads over PCIe are bound by latency.
-constexpr unsigned kUnroll = 4;
-
-// `dst` and `src` are congruent modulo the size of a Word.
-template <class Word>
-__device__ void copy_as(char* dst, const char* src, size_t bytes, unsigned rank, unsigned team) {
-  const size_t head = min(bytes, -reinterpret_cast<size_t>(dst) % sizeof(Word));
-  const size_t words = (bytes - head) / sizeof(Word);
-  const size_t tail = head + words * sizeof(Word);
-  const auto* const from = reinterpret_cast<const Word*>(src + head);
-  auto* const to = reinterpret_cast<Word*>(dst + head);
-  for (size_t first = rank; first < words; first += size_t{team} * kUnroll) {
-    Word held[kUnroll] = {};
-    for (size_t i = 0; i < kUnroll; ++i) {
-      if (first + i * team < words) held[i] = from[first + i * team];
-    }
-    for (size_t i = 0; i < kUnroll; ++i) {
-      if (first + i * team < words) to[first + i * team] = held[i];
-    }
-  }
-  if (rank < head) dst[rank] = src[rank];
-  if (tail + rank < bytes) dst[tail + rank] = src[tail + rank];
-}
-
-// Each piece is copied by a team of threads: a warp or a block.
-__global__ void copy_pieces_kernel(const Piece* pieces, size_t count, unsigned team) {
-  constexpr unsigned kFields = sizeof(Piece) / sizeof(Address);
-  __shared__ Piece mine[kBlockThreads / kWarpThreads];
-  const size_t first = size_t{blockIdx.x} * (kBlockThreads / team);
-  const size_t here = min(count - first, size_t{kBlockThreads / team});
-  // The list is in host memory, so the block fetches its part in one read.
-  if (threadIdx.x < here * kFields) {
-    reinterpret_cast<Address*>(mine)[threadIdx.x] =
-        reinterpret_cast<const Address*>(pieces + first)[threadIdx.x];
-  }
-  __syncthreads();
-  if (threadIdx.x / team >= here) return;
-
-  const Piece piece = mine[threadIdx.x / team];
-  auto* const dst = reinterpret_cast<char*>(piece.dst);
-  const auto* const src = reinterpret_cast<const char*>(piece.src);
-  const unsigned rank = threadIdx.x % team;
-  const Address skew = piece.dst ^ piece.src;
-  if (skew % sizeof(uint4) == 0) {
-    copy_as<uint4>(dst, src, piece.bytes, rank, team);
-  } else if (skew % sizeof(unsigned) == 0) {
-    copy_as<unsigned>(dst, src, piece.bytes, rank, team);
-  } else {
-    copy_as<char>(dst, src, piece.bytes, rank, team);
-  }
-}
-
-// `word` is the pattern as it falls on an aligned address.
-__global__ void fill_kernel(char* dst, size_t bytes, uint4 word) {
-  const size_t head = min(bytes, -reinterpret_cast<size_t>(dst) % sizeof word);
-  const size_t words = (bytes - head) / sizeof word;
-  const size_t tail = head + words * sizeof word;
-  const size_t rank = size_t{blockIdx.x} * kBlockThreads + threadIdx.x;
-  if (rank < words) reinterpret_cast<uint4*>(dst + head)[rank] = word;
-  if (rank >= sizeof word) return;
-
-  const auto set_byte = [&](char* at) {
-    const unsigned phase = reinterpret_cast<size_t>(at) % sizeof word;
-    const unsigned quarter =
-        phase < 8 ? (phase < 4 ? word.x : word.y) : (phase < 12 ? word.z : word.w);
-    *at = static_cast<char>(quarter >> phase % 4 * 8);
-  };
-  if (rank < head) set_byte(dst + rank);
-  if (tail + rank < bytes) set_byte(dst + tail + rank);
-}
-
-template <class Kernel>
-CUfunction load(Kernel* kernel) {
-  const auto* const symbol = reinterpret_cast<const void*>(kernel);
-  cudaFuncAttributes unused{};
-  check(cudaFuncGetAttributes(&unused, symbol), "loading gpumem's kernels");
-  CUfunction function = nullptr;
-  check(cudaGetFuncBySymbol(&function, symbol), "finding gpumem's kernels");
-  return function;
+// A lack of memory may pass, and so is no reason to do without the kernels for good.
+CUresult load_module(CUmodule& module, const void* image) {
+  const CUresult result = cu.ModuleLoadData(&module, image);
+  if (result == CUDA_ERROR_OUT_OF_MEMORY || status_of(result) == GPUMEM_ERROR_DEVICE_LOST)
+    fail_cuda(result, "loading gpumem's kernels");
+  return result;
 }
 
 template <class... Arguments>
@@ -101,20 +27,46 @@ void launch(CUfunction kernel, size_t blocks, Stream stream, Arguments... argume
 
 }  // namespace
 
-Kernels::Kernels() : copy_pieces_(load(copy_pieces_kernel)), fill_(load(fill_kernel)) {}
+Kernels::Kernels(CudaDevice& device) {
+  CUmodule module = nullptr;
+  if (const CUresult as_built = load_module(module, gpumem_machine_code)) {
+    if (const CUresult compiled = load_module(module, gpumem_portable_code)) {
+      device.do_without("kernels",
+                        "batches and fills use the copy engine; loading gave " + text_of(compiled));
+      return;
+    }
+    device.do_without("machine code",
+                      "the driver compiles the kernels; loading gave " + text_of(as_built));
+  }
+  check(cu.ModuleGetFunction(&copy_pieces_, module, "copy_pieces_kernel"), "finding a kernel");
+  check(cu.ModuleGetFunction(&fill_, module, "fill_kernel"), "finding a kernel");
+}
 
-void Kernels::copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) const {
-  constexpr size_t kOneRoundOfAWarp = sizeof(uint4) * kWarpThreads * kUnroll;
-  const unsigned team = total_bytes / count <= kOneRoundOfAWarp ? kWarpThreads : kBlockThreads;
-  launch(copy_pieces_, divide_up(count, kBlockThreads / team), stream, pieces, count, team);
+void Kernels::copy_pieces(const PieceList& list, Stream stream) const {
+  if (!copy_pieces_) {
+    for (const Piece* piece = list.on_host; piece < list.on_host + list.count; ++piece)
+      check(cu.MemcpyAsync(piece->dst, piece->src, piece->bytes, stream), "the batch");
+    return;
+  }
+  constexpr size_t kOneRoundOfAWarp = sizeof(Pattern) * kWarpThreads * kUnroll;
+  const unsigned team = list.bytes / list.count <= kOneRoundOfAWarp ? kWarpThreads : kBlockThreads;
+  launch(copy_pieces_, divide_up(list.count, kBlockThreads / team), stream, list.on_device,
+         list.count, team);
 }
 
 void Kernels::fill(Address dst, const Pattern& pattern, size_t bytes, Stream stream) const {
+  constexpr size_t kWord = sizeof pattern;
+  if (!fill_) {
+    // Each byte of the pattern is a column of a table whose rows are one pattern long.
+    for (size_t i = 0; i < std::min(bytes, kWord); ++i) {
+      check(cu.MemsetD2D8Async(dst + i, kWord, pattern[i], 1, divide_up(bytes - i, kWord), stream),
+            "the fill");
+    }
+    return;
+  }
   Pattern turned;
-  for (size_t i = 0; i < turned.size(); ++i) turned[(dst + i) % turned.size()] = pattern[i];
-  uint4 word;
-  std::memcpy(&word, turned.data(), sizeof word);
-  launch(fill_, divide_up(bytes, sizeof word * kBlockThreads), stream, dst, bytes, word);
+  for (size_t i = 0; i < kWord; ++i) turned[(dst + i) % kWord] = pattern[i];
+  launch(fill_, divide_up(bytes, kWord * kBlockThreads), stream, dst, bytes, turned);
 }
 
 }  // namespace gpumem::internal

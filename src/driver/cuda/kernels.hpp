@@ -1,8 +1,7 @@
-// gpumem's two kernels, as loaded into one context.
+// gpumem's two kernels, as loaded into one context, or what does their work where they cannot load.
 #pragma once
 
-#include "driver/cuda/functions.hpp"
-#include "driver/driver.hpp"
+#include "driver/cuda/cuda_device.hpp"
 
 namespace gpumem::internal {
 
@@ -10,14 +9,14 @@ namespace gpumem::internal {
 class Kernels {
  public:
   // Loads now, because loading at the first launch would wait for every running kernel.
-  Kernels();
+  explicit Kernels(CudaDevice& device);
 
-  void copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) const;
+  void copy_pieces(const PieceList& list, Stream stream) const;
   void fill(Address dst, const Pattern& pattern, size_t bytes, Stream stream) const;
 
  private:
-  CUfunction copy_pieces_;
-  CUfunction fill_;
+  CUfunction copy_pieces_ = nullptr;
+  CUfunction fill_ = nullptr;
 };
 
 }  // namespace gpumem::internal

@@ -30,7 +30,7 @@ bool Peers::is_enabled(int device, int peer) {
 
 bool Peers::open(Address range, size_t bytes, int owner) {
   const auto open_to = [&](int device) {
-    return check_unless(CUDA_ERROR_OUT_OF_MEMORY, grant(range, bytes, device), "opening a mapping");
+    return has_room(grant(range, bytes, device), "opening a mapping");
   };
   if (!open_to(owner)) return false;
   const std::lock_guard lock(mutex_);

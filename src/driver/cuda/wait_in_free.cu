@@ -13,7 +13,7 @@ namespace {
 CUdeviceptr allocate_spare() {
   CUdeviceptr spare = 0;
   const CUresult result = cu.MemAlloc(&spare, 256);
-  return check_unless(CUDA_ERROR_OUT_OF_MEMORY, result, "waiting for the device") ? spare : 0;
+  return has_room(result, "waiting for the device") ? spare : 0;
 }
 
 void free_spare(CUdeviceptr spare) { check(cu.MemFree(spare), "waiting for the device"); }

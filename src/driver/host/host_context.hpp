@@ -25,7 +25,7 @@ class HostContext : public Context {
   void wait_sparing_captures() override;
 
   Address allocate(Kind kind, size_t bytes) override;
-  void deallocate(Address memory) noexcept override;
+  void deallocate(Kind kind, Address memory) noexcept override;
   Address reserve(size_t bytes) override;
   void unreserve(Address range, size_t bytes) noexcept override;
   bool map(Address range, size_t bytes, bool shareable) override;
@@ -54,7 +54,7 @@ class HostContext : public Context {
             Stream stream) override;
   void copy_box(const Place& dst, const Place& src, const Extent& extent, Direction direction,
                 Stream stream) override;
-  void copy_pieces(Address pieces, size_t count, size_t total_bytes, Stream stream) override;
+  void copy_pieces(const PieceList& list, Stream stream) override;
   void fill(Address dst, const Pattern& pattern, size_t bytes, Stream stream) override;
 
  protected:

@@ -52,11 +52,11 @@ void HostContext::copy_box(const Place& dst, const Place& src, const Extent& ext
   enqueue(stream, [aside, to, packed, extent] { move_box(to, packed, extent); });
 }
 
-void HostContext::copy_pieces(Address pieces, size_t count, size_t /*total_bytes*/, Stream stream) {
+void HostContext::copy_pieces(const PieceList& list, Stream stream) {
   begin_call();
-  enqueue(stream, [&memory = memory_, list = reinterpret_cast<const Piece*>(pieces), count] {
+  enqueue(stream, [&memory = memory_, list] {
     Kind kind{};
-    for (const Piece* piece = list; piece < list + count; ++piece) {
+    for (const Piece* piece = list.on_host; piece < list.on_host + list.count; ++piece) {
       std::memcpy(pointer_to(memory.bytes_of(piece->dst, piece->bytes, kind)),
                   pointer_to(memory.bytes_of(piece->src, piece->bytes, kind)), piece->bytes);
     }

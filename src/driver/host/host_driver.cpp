@@ -9,8 +9,10 @@ thread_local int selected_device = 0;
 
 }  // namespace
 
-HostDriver::HostDriver(int devices, size_t device_bytes)
-    : memory_(devices, device_bytes), current_(static_cast<size_t>(devices)) {}
+HostDriver::HostDriver(int devices, size_t device_bytes, std::string fallbacks)
+    : fallbacks_(std::move(fallbacks)),
+      memory_(devices, device_bytes),
+      current_(static_cast<size_t>(devices)) {}
 
 void HostDriver::begin_call() {
   if (HostStream::is_in_task()) {
@@ -25,7 +27,8 @@ gpumem_device_properties_t HostDriver::properties(int device) {
   std::memcpy(facts.backend, "host", sizeof "host");
   facts.total_bytes = memory_.info(device).total;
   facts.features = GPUMEM_FEATURE_MANAGED | GPUMEM_FEATURE_PREFETCH | GPUMEM_FEATURE_GROWABLE |
-                   GPUMEM_FEATURE_SHAREABLE;
+                   GPUMEM_FEATURE_SHAREABLE | GPUMEM_FEATURE_CONCURRENT_MANAGED;
+  facts.fallbacks = fallbacks_.c_str();
   return facts;
 }
 

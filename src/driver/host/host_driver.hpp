@@ -10,12 +10,15 @@ namespace gpumem::internal {
 
 class HostDriver : public Driver {
  public:
-  HostDriver(int devices, size_t device_bytes);
+  // `fallbacks` says why it stands in for a GPU, if it was not asked for by name.
+  HostDriver(int devices, size_t device_bytes, std::string fallbacks = "");
 
   int device_count() const override { return static_cast<int>(current_.size()); }
   gpumem_device_properties_t properties(int device) override;
   int current_device() override;
   void select_device(int device) override;
+  Address selection() override { return static_cast<Address>(current_device()); }
+  void restore_selection(Address saved) override { select_device(static_cast<int>(saved)); }
   void enable_peer_access(int device, int peer) override;
   bool has_peer_access(int device, int peer) override;
   HostContext& context_on(int device) override;
@@ -37,6 +40,7 @@ class HostDriver : public Driver {
   virtual std::unique_ptr<HostContext> make_context(int device);
 
  private:
+  const std::string fallbacks_;
   HostMemory memory_;
   HostHandles handles_;
   std::mutex mutex_;

@@ -8,6 +8,7 @@
 #include <cstring>
 
 #include "driver/host/host_context.hpp"
+#include "os/file.hpp"
 #include "os/os.hpp"
 
 namespace gpumem::internal {
@@ -42,24 +43,24 @@ MemoryInfo HostContext::memory_info() {
 
 Address HostContext::allocate(Kind kind, size_t bytes) {
   begin_call();
-  const bool is_managed = kind == GPUMEM_KIND_MANAGED;
-  const Address memory = is_managed ? reserve_pages(bytes) : memory_.reserve(bytes, device());
+  const bool is_visible = kind != GPUMEM_KIND_DEVICE;
+  const Address memory = is_visible ? reserve_pages(bytes) : memory_.reserve(bytes, device());
   if (!memory) return 0;
-  Cleanup undo([&] { is_managed ? release_pages(memory, bytes) : memory_.unreserve(memory); });
-  if (!(is_managed ? open_pages(memory, bytes) : memory_.map(memory, bytes, -1, false))) return 0;
-  if (is_managed) memory_.add_visible(memory, bytes, kind, device());
+  Cleanup undo([&] { is_visible ? release_pages(memory, bytes) : memory_.unreserve(memory); });
+  if (!(is_visible ? open_pages(memory, bytes) : memory_.map(memory, bytes, -1, false))) return 0;
+  if (is_visible) memory_.add_visible(memory, bytes, kind, device());
   undo.dismiss();
   return memory;
 }
 
-void HostContext::deallocate(Address memory) noexcept {
-  const PointerFacts facts = memory_.describe(memory);
-  if (facts.kind == GPUMEM_KIND_MANAGED) {
-    memory_.remove_visible(memory);
-    release_pages(memory, facts.bytes);
-  } else {
+void HostContext::deallocate(Kind kind, Address memory) noexcept {
+  if (kind == GPUMEM_KIND_DEVICE) {
     memory_.unmap(memory);
     memory_.unreserve(memory);
+  } else {
+    const size_t bytes = memory_.describe(memory).bytes;
+    memory_.remove_visible(memory);
+    release_pages(memory, bytes);
   }
 }
 
@@ -96,11 +97,13 @@ void HostContext::unmap(Address range, size_t /*bytes*/) noexcept { memory_.unma
 
 int HostContext::export_mapping(Address range) {
   begin_call();
+  require_spare_descriptor();
   return duplicate(memory_.descriptor_of(range));
 }
 
 Address HostContext::pin(Address host, size_t bytes) {
   begin_call();
+  require_pinnable({host, host + bytes});
   memory_.add_visible(host, bytes, GPUMEM_KIND_PINNED, device());
   return host;
 }

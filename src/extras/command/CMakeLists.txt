@@ -22,11 +22,14 @@ gpumem_unity(gpumem_traces traces.cpp cpp$)
 target_include_directories(gpumem_traces PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(gpumem_traces PUBLIC nlohmann_json::nlohmann_json)
 
-add_executable(gpumem_command info.cpp main.cpp replay.cpp report.cpp speed.cpp trace_files.cpp)
+add_executable(gpumem_command info.cpp main.cpp replay.cpp report.cpp speed.cpp trace_files.cpp
+                              ../../os/linux/library.cpp)
 gpumem_unity(gpumem_command command.cpp cpp$)
 target_include_directories(gpumem_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpumem_command PRIVATE
-  gpumem_traces gpumem::gpumem CLI11::CLI11 CUDA::cudart_static Threads::Threads)
+  gpumem_traces gpumem::gpumem CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
+target_include_directories(gpumem_command SYSTEM PRIVATE "${GPUMEM_CUDA_HEADERS}")
+gpumem_link_runtime(gpumem_command)
 gpumem_warnings(gpumem_traces)
 gpumem_warnings(gpumem_command)
 

@@ -1,7 +1,7 @@
 // gpumem info: the devices, the driver and the settings, or what is wrong.
-#include <climits>
 #include <iomanip>
 #include <iostream>
+#include <sstream>
 
 #include "extras/command/commands.hpp"
 #include "extras/command/summary.hpp"
@@ -15,6 +15,9 @@ namespace {
 using std::to_string;
 
 Json describe_device(int device, Json& facts) {
+  // Some fallbacks show only in a context. A device that another process has to itself gives none.
+  const bool is_usable = gpumem_init(device) == GPUMEM_OK;
+  const Json problem = is_usable ? Json() : Json(trace::printable(gpumem_last_error()));
   gpumem_device_properties_t properties{};
   properties.struct_size = sizeof properties;
   check(gpumem_get_device_properties(&properties, device));
@@ -22,18 +25,29 @@ Json describe_device(int device, Json& facts) {
   if (const int driver = properties.driver_version) {
     facts["cuda_driver"] = to_string(driver / 1000) + '.' + to_string(driver % 1000 / 10);
   }
-  constexpr const char* kFeatureOfBit[] = {"managed", "prefetch", "growable", "shareable"};
+  constexpr const char* kFeatureOfBit[] = {"managed",   "prefetch",           "growable",
+                                           "shareable", "concurrent_managed", "integrated"};
   Json features = Json::array();
+  Json missing = Json::array();
   for (size_t bit = 0; bit < std::size(kFeatureOfBit); ++bit) {
-    if (properties.features >> bit & 1) features.push_back(kFeatureOfBit[bit]);
+    const bool has_it = properties.features >> bit & 1;
+    // Being integrated is a trait, and nothing to miss.
+    if (has_it || 1 << bit != GPUMEM_FEATURE_INTEGRATED)
+      (has_it ? features : missing).push_back(kFeatureOfBit[bit]);
   }
+  Json fallbacks = Json::array();
+  std::istringstream lines(properties.fallbacks);
+  for (std::string line; std::getline(lines, line);) fallbacks.push_back(trace::printable(line));
   return {{"device", device},
           {"name", trace::printable(properties.name)},
           {"total_bytes", properties.total_bytes},
           {"compute_capability",
            to_string(properties.compute_major) + '.' + to_string(properties.compute_minor)},
           {"multiprocessors", properties.multiprocessors},
-          {"features", features}};
+          {"features", features},
+          {"missing_features", missing},
+          {"fallbacks", fallbacks},
+          {"problem", problem}};
 }
 
 Json gather() {
@@ -46,7 +60,7 @@ Json gather() {
                 {"problem", nullptr}};
   try {
     for (size_t i = 0; const char* name = gpumem_setting_name(i); ++i) {
-      char value[PATH_MAX];
+      char value[4 * internal::KiB];
       check(gpumem_get_setting(value, sizeof value, name));
       facts["settings"][name] = trace::printable(value);
     }
@@ -71,6 +85,13 @@ Json gather() {
 
 std::string text(const Json& value) { return value; }
 
+void print_list(const char* title, const Json& words) {
+  if (words.empty()) return;
+  std::cout << "  " << title << ':';
+  for (const Json& word : words) std::cout << ' ' << text(word);
+  std::cout << '\n';
+}
+
 void print(const Json& facts) {
   std::cout << "gpumem " << text(facts["version"]);
   if (!facts["backend"].is_null()) std::cout << ", " << text(facts["backend"]) << " back end";
@@ -85,9 +106,10 @@ void print(const Json& facts) {
       std::cout << "  compute capability " << text(device["compute_capability"]) << ", "
                 << device["multiprocessors"] << " multiprocessors\n";
     }
-    std::cout << "  features:";
-    for (const Json& feature : device["features"]) std::cout << ' ' << text(feature);
-    std::cout << '\n';
+    print_list("features", device["features"]);
+    print_list("not offered by the device or its driver", device["missing_features"]);
+    for (const Json& fallback : device["fallbacks"]) std::cout << "  " << text(fallback) << '\n';
+    if (!device["problem"].is_null()) std::cout << "  problem: " << text(device["problem"]) << '\n';
   }
   if (!facts["settings"].empty()) std::cout << "\nsettings\n";
   for (const auto& setting : facts["settings"].items()) {

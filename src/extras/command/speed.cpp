@@ -1,5 +1,5 @@
 // gpumem speed: a few seconds of allocations and copies, through gpumem and through CUDA alone.
-#include <cuda_runtime_api.h>
+#include <cuda.h>
 
 #include <algorithm>
 #include <chrono>
@@ -13,6 +13,7 @@
 #include "extras/command/commands.hpp"
 #include "extras/command/words.hpp"
 #include "gpumem/transfer.h"
+#include "os/library.hpp"
 
 namespace gpumem::command {
 namespace {
@@ -32,8 +33,35 @@ struct Row {
   Work with_cuda;
 };
 
-void check_cuda(cudaError_t status) {
-  if (status != cudaSuccess) throw std::runtime_error(cudaGetErrorString(status));
+// The command starts without a driver, so it looks up each function at its first call.
+template <class Function>
+auto from_driver(const char* symbol) {
+  const auto function = internal::SharedLibrary(internal::kCudaDriverName).find<Function>(symbol);
+  if (!function) throw std::runtime_error(std::string("the driver lacks ") + symbol);
+  return [=](auto... arguments) {
+    if (const CUresult error = function(arguments...))
+      throw std::runtime_error(symbol + (" failed with error " + std::to_string(error)));
+  };
+}
+
+void copy_with_cuda(void* dst, const void* src, size_t bytes, gpumem_stream_t stream) {
+  static const auto copy = from_driver<decltype(&cuMemcpyAsync)>("cuMemcpyAsync");
+  copy(internal::address_of(dst), internal::address_of(src), bytes, stream);
+}
+
+void wait_with_cuda(gpumem_stream_t stream) {
+  static const auto wait = from_driver<decltype(&cuStreamSynchronize)>("cuStreamSynchronize");
+  wait(stream);
+}
+
+void allocate_and_free_with_cuda(size_t bytes, bool is_plain, gpumem_stream_t stream) {
+  static const auto allocate = from_driver<decltype(&cuMemAlloc)>("cuMemAlloc_v2");
+  static const auto release = from_driver<decltype(&cuMemFree)>("cuMemFree_v2");
+  static const auto allocate_async = from_driver<decltype(&cuMemAllocAsync)>("cuMemAllocAsync");
+  static const auto release_async = from_driver<decltype(&cuMemFreeAsync)>("cuMemFreeAsync");
+  CUdeviceptr block = 0;
+  is_plain ? allocate(&block, bytes) : allocate_async(&block, bytes, stream);
+  is_plain ? release(block) : release_async(block, stream);
 }
 
 double ns_per_call(const Work& work) {
@@ -109,12 +137,7 @@ class Trial {
               check(gpumem_malloc(&block, bytes, stream_));
               check(gpumem_free(block, stream_));
             },
-            [=] {
-              void* block = nullptr;
-              check_cuda(is_plain ? cudaMalloc(&block, bytes)
-                                  : cudaMallocAsync(&block, bytes, stream_));
-              check_cuda(is_plain ? cudaFree(block) : cudaFreeAsync(block, stream_));
-            }};
+            [=] { allocate_and_free_with_cuda(bytes, is_plain, stream_); }};
   }
 
   Row copy(size_t bytes, gpumem_direction_t direction) {
@@ -127,9 +150,9 @@ class Trial {
             },
             [=] {
               void* const host = next_host_range(bytes);
-              check_cuda(cudaMemcpyAsync(is_upload ? device_ : host, is_upload ? host : device_,
-                                         bytes, cudaMemcpyDefault, stream_));
-              check_cuda(cudaStreamSynchronize(stream_));
+              copy_with_cuda(is_upload ? device_ : host, is_upload ? host : device_, bytes,
+                             stream_);
+              wait_with_cuda(stream_);
             }};
   }
 
@@ -138,15 +161,13 @@ class Trial {
     for (size_t i = 0; i < count; ++i) {
       copies[i] = {static_cast<char*>(device_) + 2 * i * bytes, next_host_range(2 * bytes), bytes};
     }
-    return {
-        count_text(count) + " uploads of " + size_text(bytes), 0,
-        [=] { check(gpumem_copy_batch(copies.data(), count, GPUMEM_H2D, stream_)); },
-        [=] {
-          for (const gpumem_copy_t& one : copies) {
-            check_cuda(cudaMemcpyAsync(one.dst, one.src, bytes, cudaMemcpyHostToDevice, stream_));
-          }
-          check_cuda(cudaStreamSynchronize(stream_));
-        }};
+    return {count_text(count) + " uploads of " + size_text(bytes), 0,
+            [=] { check(gpumem_copy_batch(copies.data(), count, GPUMEM_H2D, stream_)); },
+            [=] {
+              for (const gpumem_copy_t& one : copies)
+                copy_with_cuda(one.dst, one.src, bytes, stream_);
+              wait_with_cuda(stream_);
+            }};
   }
 
   std::vector<uint32_t> host_;

@@ -20,6 +20,13 @@ std::string text_of_error(int error) { return std::generic_category().message(er
 
 }  // namespace
 
+void require_spare_descriptor() {
+  const int fd = open("/", O_PATH | O_CLOEXEC);
+  if (fd >= 0) close(fd);
+  if (fd >= 0 || (errno != EMFILE && errno != ENFILE)) return;
+  fail(GPUMEM_ERROR_SYSTEM, "the limit on open files is reached; close some, or raise ulimit -n");
+}
+
 File::File(int fd, Use use) : fd_(fd), use_(use) {
   struct stat facts {};
   const int flags = fcntl(fd, F_GETFL);

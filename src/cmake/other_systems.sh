@@ -1,0 +1,49 @@
+# The set-up script's goals that build for another system than this one. To be sourced by it.
+
+# The oldest C library that the packages are to run on: that of RHEL 8.
+glibc=2.28
+
+# use_conda_compilers ARCHITECTURE: sets `compilers` to CMake's options, and `sysroot`.
+use_conda_compilers() {
+  local platform=linux-${1/x86_64/64} prefix=$deps/gcc-$1
+  fetch "gcc-$1" "gxx_impl_$platform=14.3" "sysroot_$platform=$glibc" ||
+    die "install micromamba, to have a compiler for glibc $glibc fetched"
+  sysroot=$prefix/$1-conda-linux-gnu/sysroot
+  compilers=("-DCMAKE_C_COMPILER=$prefix/bin/$1-conda-linux-gnu-gcc"
+    "-DCMAKE_CXX_COMPILER=$prefix/bin/$1-conda-linux-gnu-g++" -DGPUMEM_STATIC_RUNTIME=ON)
+}
+
+# A cross build compiles Catch2 itself. Debian 13 has the source of its third version.
+fetch_catch2_source() {
+  local folder=$deps/catch2-source
+  local apt=(private_apt "$folder/apt" -o "Dir::Etc::SourceList=$folder/list" -o Dir::Etc::SourceParts=-)
+  catch2_source=-DGPUMEM_CATCH2_SOURCE=$folder/extras
+  [[ -d $folder/extras ]] && return
+  echo "setup: fetching Catch2's source"
+  mkdir -p "$folder"
+  echo "deb-src http://deb.debian.org/debian trixie main" >"$folder/list"
+  (cd "$folder" && "${apt[@]}" update && "${apt[@]}" source --download-only catch2 &&
+    tar -xf catch2_*.orig.tar.* --strip-components=1 --wildcards '*/extras') ||
+    die "cannot fetch Catch2's source, which takes apt and Debian's keyring"
+  rm -rf "$folder/apt"
+}
+
+make_packages() {
+  build=${BUILD_DIR:-$root/build-package}
+  use_conda_compilers "$(uname -m)"
+  build_gpumem "${compilers[@]}" "-DCPACK_DEBIAN_PACKAGE_DEPENDS=libc6 (>= $glibc), libgcc-s1 | libgcc1"
+  # That C library's own loader refuses a program that needs anything newer.
+  GPUMEM_BACKEND=host "$sysroot"/lib64/ld-$glibc.so --library-path "$sysroot/lib64" "$build/gpumem" info >/dev/null
+  cpack --config "$build/CPackConfig.cmake" -B "$build/packages"
+}
+
+test_for_arm() {
+  build=${BUILD_DIR:-$root/build-arm}
+  use_conda_compilers aarch64
+  fetch_catch2_source
+  unpack_debs qemu qemu-user-static || die "cannot fetch qemu-user-static, which takes apt"
+  build_gpumem "${compilers[@]}" "$catch2_source" -DGPUMEM_BUILD_TESTS=ON -DCMAKE_SYSTEM_NAME=Linux \
+    -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
+    "-DCMAKE_CROSSCOMPILING_EMULATOR=$deps/qemu/usr/bin/qemu-aarch64-static;-L;$sysroot"
+  ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel 2 "$@"
+}
