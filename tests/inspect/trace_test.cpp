@@ -1,6 +1,7 @@
 // Reads traces by the offsets in docs/trace-format.md rather than by the library's structs, so that
 // a change to the format fails here.
 #include <sys/resource.h>
+#include <sys/syscall.h>
 
 #include <cstring>
 #include <filesystem>
@@ -122,7 +123,7 @@ TEST_CASE_METHOD(Tracing, "a trace has each call with its thread, stream and lab
   CHECK(allocation.address == reinterpret_cast<uintptr_t>(block));
   CHECK(allocation.bytes == 1000);
   CHECK(allocation.flags == 8 << 24);
-  CHECK(allocation.thread == static_cast<uint64_t>(gettid()));
+  CHECK(allocation.thread == static_cast<uint64_t>(syscall(SYS_gettid)));
   CHECK(trace.labels.at(allocation.label) == "points");
   CHECK(trace.of(kReserved).at(0).bytes == stats().peak_reserved_bytes);
   const std::vector<Event> copies = trace.of(kCopy);

@@ -147,13 +147,16 @@ class CudaDriver final : public Driver {
 
   // The current context, if it is on `device` and alive.
   CudaContext* current_on(int device) {
-    CUcontext current = current_context();
+    CUcontext const current = current_context();
     unsigned long long id = 0;
     if (!current || cu.CtxGetId(current, &id) != CUDA_SUCCESS || current_device() != device) {
       return nullptr;
     }
-    check(context_of_stream(nullptr, current), "finding the current context");
-    return &context_for(current);
+    for (CudaContext& known : contexts_) {
+      if (known.id() == id) return &known;
+    }
+    CUcontext const enclosing = enclosing_context();
+    return &context_for(enclosing ? enclosing : current);
   }
 
   CudaContext& primary_of(int device) {

@@ -120,11 +120,15 @@ inline CUresult context_of_stream(CUstream stream, CUcontext& context) {
                               : cu.StreamGetCtx(stream, &context);
 }
 
-// Whether the current context is `context`, or a green one within it.
+// The current context, or the primary one around it. Asking the legacy stream could end a capture.
+inline CUcontext enclosing_context() {
+  CUcontext context = nullptr;
+  return context_of_stream(CU_STREAM_PER_THREAD, context) == CUDA_SUCCESS ? context : nullptr;
+}
+
 inline bool is_current_within(CUcontext context) {
-  CUcontext current = current_context();
-  return current == context ||
-         (current && context_of_stream(nullptr, current) == CUDA_SUCCESS && current == context);
+  CUcontext const current = current_context();
+  return current == context || (current && enclosing_context() == context);
 }
 
 // Makes a context current, and afterwards puts the caller's back. For a call on a default stream a

@@ -3,6 +3,7 @@ include(GNUInstallDirs)
 add_library(gpumem_torch SHARED shim.cpp)
 target_link_libraries(gpumem_torch PUBLIC gpumem::gpumem)
 gpumem_warnings(gpumem_torch)
+gpumem_link_runtime(gpumem_torch)
 set(exports "${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
 target_link_options(gpumem_torch PRIVATE "LINKER:--version-script=${exports}" LINKER:-z,nodelete)
 set_target_properties(gpumem_torch PROPERTIES
