@@ -4,6 +4,7 @@ if(GPUMEM_CATCH2_SOURCE)
   target_compile_options(catch2 PRIVATE -O1)
   # The source in two files has none of the headers that the tests name.
   foreach(header catch_test_macros generators/catch_generators interfaces/catch_interfaces_capture
+                 matchers/catch_matchers_string
                  reporters/catch_reporter_event_listener reporters/catch_reporter_registrars)
     file(GENERATE OUTPUT catch2/catch2/${header}.hpp CONTENT "#include <catch_amalgamated.hpp>\n")
   endforeach()
@@ -58,7 +59,7 @@ if(emulator AND NOT WIN32)
   target_compile_definitions(contract_suite PRIVATE "GPUMEM_TEST_EMULATOR=\"${emulator}\"")
 endif()
 target_include_directories(contract_suite PUBLIC . ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(contract_suite PUBLIC Catch2::Catch2WithMain Threads::Threads)
+target_link_libraries(contract_suite PUBLIC Catch2::Catch2WithMain Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(host_tests
   model/failing_system.cpp

@@ -1,5 +1,9 @@
 # What the library takes from the CUDA toolkit: its headers, and nvcc for the kernels' images.
 # CMake's CUDA language stays off, since whatever nvcc compiles for the host needs the CUDA runtime.
+if(SKBUILD)
+  # pip has put NVIDIA's compiler among the build's packages.
+  find_program(GPUMEM_NVCC nvcc PATHS ${CMAKE_PREFIX_PATH} PATH_SUFFIXES nvidia/cu13/bin NO_DEFAULT_PATH)
+endif()
 find_program(GPUMEM_NVCC NAMES ${CMAKE_CUDA_COMPILER} $ENV{CUDACXX} nvcc
   HINTS ${CUDAToolkit_ROOT} ENV CUDAToolkit_ROOT ENV CUDA_PATH PATHS /usr/local/cuda
   PATH_SUFFIXES bin NO_CMAKE_FIND_ROOT_PATH REQUIRED)

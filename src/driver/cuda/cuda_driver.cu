@@ -155,8 +155,7 @@ class CudaDriver final : public Driver {
     for (CudaContext& known : contexts_) {
       if (known.id() == id) return &known;
     }
-    CUcontext const enclosing = enclosing_context();
-    return &context_for(enclosing ? enclosing : current);
+    return &context_for(enclosing_context());
   }
 
   CudaContext& primary_of(int device) {

@@ -120,10 +120,14 @@ inline CUresult context_of_stream(CUstream stream, CUcontext& context) {
                               : cu.StreamGetCtx(stream, &context);
 }
 
-// The current context, or the primary one around it. Asking the legacy stream could end a capture.
+// The current context, or the primary one around it. The legacy stream tells, unless asking it
+// would end a capture. The per-thread stream will not do: in a green context it crashes driver 580.
 inline CUcontext enclosing_context() {
+  CUstreamCaptureStatus unused{};
   CUcontext context = nullptr;
-  return context_of_stream(CU_STREAM_PER_THREAD, context) == CUDA_SUCCESS ? context : nullptr;
+  const bool has_answered = cu.StreamIsCapturing(nullptr, &unused) == CUDA_SUCCESS &&
+                            context_of_stream(nullptr, context) == CUDA_SUCCESS;
+  return has_answered ? context : current_context();
 }
 
 inline bool is_current_within(CUcontext context) {

@@ -2,10 +2,10 @@ option(GPUMEM_BUILD_COMMAND "Build the gpumem command" ${PROJECT_IS_TOP_LEVEL})
 if(NOT GPUMEM_BUILD_COMMAND)
   return()
 endif()
-find_package(nlohmann_json 3.11 QUIET GLOBAL)
-find_package(CLI11 2.1 QUIET)
-if(NOT nlohmann_json_FOUND OR NOT CLI11_FOUND)
-  message(STATUS "The gpumem command is left out: it needs nlohmann_json 3.11 and CLI11 2.1")
+# It is headers alone, and PyPI's package of it has no file for find_package.
+find_path(GPUMEM_JSON_HEADERS nlohmann/json.hpp PATH_SUFFIXES nlohmann_json/include NO_CMAKE_FIND_ROOT_PATH)
+if(NOT GPUMEM_JSON_HEADERS)
+  message(STATUS "The gpumem command is left out: it needs nlohmann_json 3.11")
   return()
 endif()
 
@@ -20,14 +20,14 @@ add_library(gpumem_traces STATIC advice.cpp census.cpp chrome.cpp graph_holdings
                                  summary.cpp terminal.cpp)
 gpumem_unity(gpumem_traces traces.cpp cpp$)
 target_include_directories(gpumem_traces PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJECT_SOURCE_DIR}/include)
-target_link_libraries(gpumem_traces PUBLIC nlohmann_json::nlohmann_json)
+target_include_directories(gpumem_traces SYSTEM PUBLIC "${GPUMEM_JSON_HEADERS}")
 
 add_executable(gpumem_command info.cpp main.cpp replay.cpp report.cpp speed.cpp trace_files.cpp
                               ../../os/linux/library.cpp)
 gpumem_unity(gpumem_command command.cpp cpp$)
 target_include_directories(gpumem_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpumem_command PRIVATE
-  gpumem_traces gpumem::gpumem CLI11::CLI11 Threads::Threads ${CMAKE_DL_LIBS})
+  gpumem_traces gpumem::gpumem Threads::Threads ${CMAKE_DL_LIBS})
 target_include_directories(gpumem_command SYSTEM PRIVATE "${GPUMEM_CUDA_HEADERS}")
 gpumem_link_runtime(gpumem_command)
 gpumem_warnings(gpumem_traces)

@@ -1,6 +1,7 @@
 include(GNUInstallDirs)
 
-add_library(gpumem_torch SHARED shim.cpp)
+add_library(gpumem_torch SHARED blocks.cpp cupy.cpp shim.cpp)
+gpumem_unity(gpumem_torch adaptors.cpp cpp$)
 target_link_libraries(gpumem_torch PUBLIC gpumem::gpumem)
 gpumem_warnings(gpumem_torch)
 gpumem_link_runtime(gpumem_torch)

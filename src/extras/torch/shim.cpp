@@ -7,6 +7,8 @@
 #include <unordered_map>
 #include <vector>
 
+#include "blocks.hpp"
+
 namespace {
 
 using Streams = std::vector<gpumem_stream_t>;
@@ -21,9 +23,8 @@ void require_ok(gpumem_status_t status) {
 // PyTorch's blocks, each with the streams that Tensor.record_stream has named.
 class Blocks {
  public:
-  void add(void* ptr, int device) {
+  void add(void* ptr) {
     const std::lock_guard lock(mutex_);
-    if (std::find(devices_.begin(), devices_.end(), device) == devices_.end()) join(device);
     streams_[ptr].clear();
   }
 
@@ -43,18 +44,7 @@ class Blocks {
   }
 
  private:
-  // PyTorch enables peer access in a way that reaches cudaMalloc's memory alone. Two devices with
-  // no path between them refuse, and PyTorch then expects none.
-  void join(int device) {
-    for (const int other : devices_) {
-      gpumem_enable_peer_access(device, other);
-      gpumem_enable_peer_access(other, device);
-    }
-    devices_.push_back(device);
-  }
-
   std::mutex mutex_;
-  std::vector<int> devices_;
   std::unordered_map<void*, Streams> streams_;
 };
 
@@ -65,17 +55,9 @@ Blocks& blocks() {
 }
 
 gpumem_status_t allocate(void*& ptr, size_t bytes, int device, gpumem_stream_t stream) {
-  gpumem_request_t request{};
-  request.struct_size = sizeof request;
-  request.bytes = bytes;
-  request.stream = stream;
-  // As from PyTorch's own allocator, so that a texture can be bound to any tensor.
-  request.alignment = 512;
-  // PyTorch selects a device lazily, so CUDA's current one may still be another.
-  request.on_device = GPUMEM_DEVICE(device);
-  const gpumem_status_t status = gpumem_malloc_ex(&ptr, &request);
+  const gpumem_status_t status = gpumem::frameworks::allocate(ptr, bytes, device, stream);
   try {
-    if (ptr) blocks().add(ptr, device);
+    if (ptr) blocks().add(ptr);
   } catch (...) {
     gpumem_free_deferred(ptr);
     throw;

@@ -25,6 +25,15 @@ def test_out_of_memory_is_pytorchs_own_error():
         torch.empty(1 << 48, device="cuda")
 
 
+def test_its_tensors_are_not_sent_to_other_processes():
+    pool = gpumem.torch_mem_pool()
+    with torch.cuda.use_mem_pool(pool):
+        inside = torch.ones(8, device="cuda")
+    with pytest.raises(RuntimeError, match="another process"):
+        torch.multiprocessing.reductions.reduce_tensor(inside)
+    assert torch.multiprocessing.reductions.reduce_tensor(inside.clone())
+
+
 def test_it_is_too_late_for_the_global_allocator():
     torch.ones(1, device="cuda")
     with pytest.raises(RuntimeError, match="already initialized"):

@@ -4,7 +4,6 @@ Trains a small transformer in three ways on that allocator, and prints losses an
 """
 
 import contextlib
-import ctypes
 import gc
 import json
 import os
@@ -17,7 +16,6 @@ import torch
 import torch.utils.deterministic
 
 import gpumem
-from gpumem._library import library
 
 WAYS = ("plain", "side stream", "graph")
 WARM_UP, STEPS = 3, 40
@@ -81,17 +79,16 @@ def graph(step, pool):
     return run
 
 
-def start_afresh(allocator):
+def start_afresh():
     torch._C._cuda_clearCublasWorkspaces()
     gc.collect()
     torch.cuda.empty_cache()
-    library().gpumem_trim(0, ctypes.c_size_t(0))
-    library().gpumem_reset_peaks(0)
-    if allocator != "gpumem":
-        torch.cuda.reset_peak_memory_stats()
+    gpumem.trim()
+    gpumem.reset_peaks()
+    torch.cuda.reset_peak_memory_stats()
 
 
-def train(way, allocator, pool):
+def train(way, pool):
     run = way(make_step(), pool)
     losses, seconds = [run() for _ in range(WARM_UP)], []
     # Several steps between waits, so that the host runs ahead as it does in earnest.
@@ -102,7 +99,8 @@ def train(way, allocator, pool):
         torch.cuda.synchronize()
         seconds.append((time.perf_counter() - start) / 5)
     ours = gpumem.stats().peak_reserved_bytes
-    peak = ours if allocator == "gpumem" else torch.cuda.max_memory_reserved()
+    # Under use_for_torch a graph and the warm-up before it have their peaks at different times.
+    peak = torch.cuda.memory_reserved() if way is graph else torch.cuda.max_memory_reserved()
     return {
         "step_ms": round(statistics.median(seconds) * 1000, 2),
         "peak_reserved_mib": peak >> 20,
@@ -122,12 +120,12 @@ def main(allocator):
     torch.cuda.init()
     results = {}
     for name, way in zip(WAYS, (plain, side_stream, graph), strict=True):
-        start_afresh(allocator)
+        start_afresh()
         pool = gpumem.torch_mem_pool() if allocator == "pool" else None
         # A capture is given its pool as an argument.
         is_entered = pool and way is not graph
         with torch.cuda.use_mem_pool(pool) if is_entered else contextlib.nullcontext():
-            results[name] = train(way, allocator, pool)
+            results[name] = train(way, pool)
         del pool
     print(json.dumps(results))
 

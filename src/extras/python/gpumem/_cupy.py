@@ -1,50 +1,41 @@
 """CuPy's allocator."""
 
 import ctypes
-import struct
+import functools
 from importlib import import_module
+from typing import Any
 
-from ._library import OUT_OF_MEMORY, check, last_error, library, require_cuda, stats
-
-# gpumem_request_t with struct_size, bytes, stream and alignment set. Packing one takes a fraction
-# of the time that a ctypes.Structure does.
-_REQUEST = struct.Struct("NNP8xN16x")
-# As from CuPy's own pool, so that a texture can be bound to any array.
-_ALIGNMENT = 512
-_devices: set[int] = set()
-
-
-def _join(device: int) -> None:
-    # CuPy enables peer access in a way that reaches cudaMalloc's memory alone. Two devices with no
-    # path between them refuse, and CuPy then expects none.
-    _devices.add(device)
-    for other in _devices - {device}:
-        library().gpumem_enable_peer_access(device, other)
-        library().gpumem_enable_peer_access(other, device)
+from ._adaptors import address_of, in_use, prepare_for, shim
+from ._library import OUT_OF_MEMORY, Error, last_error
+from ._pool import stats
 
 
 def use_for_cupy() -> None:
     """Has CuPy allocate from gpumem from now on, in the order of its current stream."""
-    require_cuda("CuPy")
+    prepare_for("CuPy")
     cuda = import_module("cupy.cuda")
-    # Bound here, because arrays are still freed after the interpreter has cleared this module.
-    free_deferred = library().gpumem_free_deferred
-    malloc_ex = library().gpumem_malloc_ex
+    calls = shim()
+    calls.gpumem_cupy_set_lock(
+        ctypes.pythonapi.PyEval_SaveThread, ctypes.pythonapi.PyEval_RestoreThread
+    )
+    malloc, free = address_of(calls.gpumem_cupy_malloc), address_of(calls.gpumem_cupy_free)
+    current_stream = cuda.get_current_stream
 
-    def malloc(size: int, device: int) -> int | None:
-        if device not in _devices:
-            _join(device)
-        block = ctypes.c_void_p()
-        request = _REQUEST.pack(_REQUEST.size, size, cuda.get_current_stream().ptr, _ALIGNMENT)
-        status = malloc_ex(ctypes.byref(block), request)
-        if status == OUT_OF_MEMORY:
-            reason = MemoryError(last_error())
-            raise cuda.memory.OutOfMemoryError(size, stats(device).reserved_bytes) from reason
-        check(status)
-        return block.value
+    # A call through ctypes would take longer than all of CuPy's own pool. CuPy calls C directly,
+    # but passes it one fixed argument and no stream, so each stream gets an allocator.
+    @functools.lru_cache(maxsize=256)
+    def allocator_on(stream: int) -> Any:
+        return cuda.CFunctionAllocator(stream, malloc, free, None).malloc
 
-    def free(block: int, _device: int) -> None:
-        # The garbage collector calls this on any thread, and the array's stream may be gone.
-        free_deferred(block)
+    def allocate(size: int) -> Any:
+        pointer = allocator_on(current_stream().ptr)(size)
+        if pointer.ptr or not size:
+            return pointer
+        status, reason = calls.gpumem_cupy_last_status(), last_error()
+        if status != OUT_OF_MEMORY:
+            raise Error(reason, status)
+        reserved = stats(pointer.device_id).reserved_bytes
+        raise cuda.memory.OutOfMemoryError(size, reserved) from MemoryError(reason)
 
-    cuda.set_allocator(cuda.PythonFunctionAllocator(malloc, free).malloc)
+    cuda.set_allocator(allocate)
+    in_use.add("CuPy")

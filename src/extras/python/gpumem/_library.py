@@ -3,22 +3,43 @@
 import ctypes
 import functools
 import os
+import struct
+from collections.abc import Callable
 from ctypes import c_char_p, c_int, c_size_t, c_void_p
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any
 
 OUT_OF_MEMORY = 2
-_UNSUPPORTED = 4
+UNSUPPORTED = 4
+INVALID_STATE = 6
+CONTENTS_LOST = 11
 _SONAME = "libgpumem.so.1"
+_PACKAGE = Path(__file__).resolve().parent
+_IS_WHEEL = (_PACKAGE / "lib").is_dir()
 _ARGUMENTS = {
+    "gpumem_set_setting": [c_char_p, c_char_p],
+    "gpumem_get_setting": [c_void_p, c_size_t, c_char_p],
     "gpumem_get_device_properties": [c_void_p, c_int],
-    "gpumem_enable_peer_access": [c_int, c_int],
+    "gpumem_device_synchronize": [c_int],
     "gpumem_malloc": [c_void_p, c_size_t, c_void_p],
-    "gpumem_malloc_ex": [c_void_p, c_void_p],
     "gpumem_free_deferred": [c_void_p],
+    "gpumem_trim": [c_int, c_size_t],
+    "gpumem_set_limit": [c_int, c_size_t],
     "gpumem_h2d": [c_void_p, c_void_p, c_size_t, c_void_p],
     "gpumem_d2h": [c_void_p, c_void_p, c_size_t, c_void_p],
+    "gpumem_read_file_ranges": [c_void_p, c_size_t, c_int, c_void_p],
+    "gpumem_get_pointer_info": [c_void_p, c_void_p],
     "gpumem_get_stats": [c_void_p, c_int, c_int],
+    "gpumem_reset_peaks": [c_int],
+    "gpumem_push_label": [c_char_p],
+    "gpumem_label_name": [c_size_t],
+    "gpumem_get_label_stats": [c_void_p, c_char_p, c_int, c_int],
+    "gpumem_region_create": [c_void_p, c_void_p],
+    "gpumem_region_destroy": [c_void_p],
+    "gpumem_region_acquire": [c_void_p, c_void_p],
+    "gpumem_region_release": [c_void_p, c_void_p],
+    "gpumem_region_evict": [c_void_p],
+    "gpumem_region_get_info": [c_void_p, c_void_p],
 }
 
 
@@ -33,25 +54,19 @@ class Error(RuntimeError):
         return Error, (str(self), self.status)
 
 
-class Stats(NamedTuple):
-    """The leading fields of gpumem_stats_t."""
-
-    live_bytes: int
-    cached_bytes: int
-    reserved_bytes: int
-    pending_bytes: int
-    peak_live_bytes: int
-    peak_reserved_bytes: int
-
-
-class _Properties(ctypes.Structure):
-    _fields_ = (
-        ("struct_size", c_size_t),
-        ("name", ctypes.c_char * 128),
-        ("backend", ctypes.c_char * 16),
-        ("total_bytes", c_size_t),
-        ("versions", ctypes.c_int32 * 4),
-        ("features", ctypes.c_uint64),
+def install_prefix() -> Path:
+    """The folder with gpumem's bin, include and lib, for CMAKE_PREFIX_PATH."""
+    return (
+        _PACKAGE
+        if _IS_WHEEL
+        else next(
+            (
+                folder
+                for folder in _PACKAGE.parents[2:4]
+                if (folder / "include" / "gpumem").is_dir()
+            ),
+            _PACKAGE.parents[1],
+        )
     )
 
 
@@ -61,7 +76,7 @@ def locate(name: str) -> str:
     if chosen and name == _SONAME:
         return chosen
     folders = [Path(chosen).parent] if chosen else []
-    folders.append(Path(__file__).resolve().parent.parent.parent)
+    folders.append(_PACKAGE / "lib" if _IS_WHEEL else _PACKAGE.parents[1])
     return next((str(folder / name) for folder in folders if (folder / name).exists()), name)
 
 
@@ -75,10 +90,12 @@ def library() -> ctypes.CDLL:
             loaded = ctypes.CDLL(locate(_SONAME))
         except OSError as error:
             message = f"{error}; install gpumem, or set GPUMEM_LIBRARY to its file"
-            raise Error(message, _UNSUPPORTED) from None
+            raise Error(message, UNSUPPORTED) from None
     for name, arguments in _ARGUMENTS.items():
-        getattr(loaded, name).argtypes = arguments
-    loaded.gpumem_last_error.restype = c_char_p
+        # An older library lacks some, and the rest of the package still works on it.
+        if hasattr(loaded, name):
+            getattr(loaded, name).argtypes = arguments
+    loaded.gpumem_last_error.restype = loaded.gpumem_label_name.restype = c_char_p
     return loaded
 
 
@@ -91,17 +108,14 @@ def check(status: int) -> None:
         raise Error(last_error(), status)
 
 
-def require_cuda(framework: str) -> None:
-    properties = _Properties(ctypes.sizeof(_Properties))
-    check(library().gpumem_get_device_properties(ctypes.byref(properties), 0))
-    if properties.backend != b"cuda":
-        message = f"gpumem: {framework}'s kernels cannot use the host back end's memory"
-        raise Error(f"{message}; set GPUMEM_BACKEND=cuda", _UNSUPPORTED)
+def read_struct(layout: struct.Struct, read: Callable[[Any], int]) -> tuple[Any, ...]:
+    """The fields after struct_size of a struct that `read` fills."""
+    memory = (c_size_t * (layout.size // ctypes.sizeof(c_size_t)))(layout.size)
+    check(read(memory))
+    return layout.unpack(bytes(memory))[1:]
 
 
-def stats(device: int = -1) -> Stats:
-    """gpumem's figures for the memory of `device`, by default the current one."""
-    fields = (c_size_t * 13)()
-    fields[0] = ctypes.sizeof(fields)
-    check(library().gpumem_get_stats(fields, 0, device))
-    return Stats(*fields[1 : 1 + len(Stats._fields)])
+def c_text(text: str) -> bytes:
+    if "\0" in text:
+        raise ValueError(f"gpumem: {text!r} has a null character")
+    return os.fsencode(text)
