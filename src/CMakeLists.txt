@@ -22,13 +22,14 @@ gpumem_objects(gpumem_base
   driver/host/host_memory.cpp
   driver/host/host_segments.cpp
   driver/host/host_stream.cpp
-  os/linux/file.cpp
-  os/linux/library.cpp
-  os/linux/pages.cpp
-  os/linux/quotas.cpp
-  os/linux/threads.cpp
+  os/file.cpp
   os/thread_pool.cpp)
 gpumem_unity(gpumem_base base.cpp cpp$)
+# Apart from the rest, which must not meet the macros of the system's headers.
+foreach(part file library pages process quotas shared_memory threads)
+  target_sources(gpumem_base PRIVATE ${gpumem_os}/${part}.cpp)
+endforeach()
+gpumem_unity(gpumem_base system.cpp ${gpumem_os}/)
 
 set(kernel_images "${CMAKE_CURRENT_BINARY_DIR}/kernel_images.c")
 gpumem_kernel_images("${CMAKE_CURRENT_SOURCE_DIR}/driver/cuda/device_code.cu" "${kernel_images}")
@@ -119,10 +120,10 @@ gpumem_objects(gpumem_core
   transfer/transfers.cpp)
 gpumem_unity(gpumem_core heap.cpp "^(heap|pages|placement|sync)/")
 gpumem_unity(gpumem_core services.cpp "^(transfer|residency|debug|api)/.*cpp$")
-gpumem_unity(gpumem_core driver.cpp "^(driver|trace)/")
+gpumem_unity(gpumem_core driver.cpp "^(driver/(open|cuda/[^n])|trace/)")
 # allocation.cu stays apart, so that the compiler's budget for inlining goes to the warm path.
 gpumem_unity(gpumem_core api.cpp "^api/[^a].*cu$")
-set_source_files_properties(api/allocation.cu PROPERTIES LANGUAGE CXX)
+set_source_files_properties(api/allocation.cu driver/cuda/nvtx.cu PROPERTIES LANGUAGE CXX)
 target_include_directories(gpumem_core SYSTEM PRIVATE "${GPUMEM_CUDA_HEADERS}")
 target_link_libraries(gpumem_base PUBLIC Threads::Threads ${CMAKE_DL_LIBS})
 if(GPUMEM_BUILD_TESTS)
@@ -135,6 +136,12 @@ add_library(gpumem::gpumem ALIAS gpumem)
 target_include_directories(gpumem PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(gpumem PRIVATE $<BUILD_INTERFACE:gpumem_core> $<BUILD_INTERFACE:gpumem_base>)
 gpumem_link_runtime(gpumem)
+if(WIN32)
+  target_compile_definitions(gpumem_core PRIVATE "GPUMEM_EXPORT=__declspec(dllexport)")
+  # MSVC's linker takes this import library too.
+  set_target_properties(gpumem PROPERTIES PREFIX "" IMPORT_PREFIX "" IMPORT_SUFFIX .lib VERSION ${PROJECT_VERSION})
+  return()
+endif()
 set(exports ${CMAKE_CURRENT_SOURCE_DIR}/api/exports.map)
 # nodelete: worker threads and blocks outlive the plugin that happened to load the library.
 target_link_options(gpumem PRIVATE LINKER:--version-script=${exports} LINKER:-z,nodelete)

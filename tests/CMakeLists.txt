@@ -9,7 +9,6 @@ if(GPUMEM_CATCH2_SOURCE)
     file(GENERATE OUTPUT catch2/catch2/${header}.hpp CONTENT "#include <catch_amalgamated.hpp>\n")
   endforeach()
   target_include_directories(catch2 SYSTEM PUBLIC "${GPUMEM_CATCH2_SOURCE}" "${CMAKE_CURRENT_BINARY_DIR}/catch2")
-  include("${GPUMEM_CATCH2_SOURCE}/Catch.cmake")
 else()
   find_package(Catch2 3 REQUIRED)
   include(Catch)
@@ -19,13 +18,17 @@ endif()
 set(with_tools "${CMAKE_COMMAND}" -E env
                --modify "PATH=path_list_append:${PROJECT_SOURCE_DIR}/.deps/bin")
 
+if(WIN32)
+  # host_tests holds the library's code itself, and so imports none of it.
+  add_compile_definitions(GPUMEM_EXPORT=)
+endif()
+
 # Compiled once, and linked both with the modelled host back end and with CUDA.
 add_library(contract_suite OBJECT
   contract/allocation_test.cpp
   contract/batch_test.cpp
   contract/bound_test.cpp
   contract/copy_test.cpp
-  contract/file_test.cpp
   contract/graph_memory_test.cpp
   contract/graph_test.cpp
   contract/kinds_test.cpp
@@ -43,12 +46,14 @@ add_library(contract_suite OBJECT
   contract/streams_test.cpp
   inspect/debug_test.cpp
   inspect/labels_test.cpp
-  inspect/trace_test.cpp
-  process/lifetime_test.cpp
-  process/refusals_test.cpp
   support/helpers.cpp
-  support/oracle.cpp
-  support/processes.cpp)
+  support/oracle.cpp)
+if(WIN32)
+  target_sources(contract_suite PRIVATE windows/processes.cpp windows/system_test.cpp)
+else()
+  target_sources(contract_suite PRIVATE contract/file_test.cpp inspect/trace_test.cpp
+    process/lifetime_test.cpp process/refusals_test.cpp support/processes.cpp)
+endif()
 gpumem_unity(contract_suite heap.cpp "^contract/(allocation|bound|graph|pressure|reuse|shortage)")
 gpumem_unity(contract_suite copies.cpp "^contract/(batch|copy|file|kinds|pitched|random|streams)")
 gpumem_unity(contract_suite regions.cpp "^contract/region")
@@ -62,20 +67,20 @@ target_include_directories(contract_suite PUBLIC . ${PROJECT_SOURCE_DIR}/include
 target_link_libraries(contract_suite PUBLIC Catch2::Catch2WithMain Threads::Threads ${CMAKE_DL_LIBS})
 
 add_executable(host_tests
-  model/failing_system.cpp
-  model/failure_sweep_test.cpp
   model/failures.cpp
   model/host_backend_test.cpp
   model/model_driver.cpp
   model/model_platform.cpp
   model/model_runtime.cpp
   unit/arena_test.cpp
-  unit/os_test.cpp
   unit/settings_test.cpp)
+if(NOT WIN32)
+  target_sources(host_tests PRIVATE model/failing_system.cpp model/failure_sweep_test.cpp unit/os_test.cpp)
+  target_link_options(host_tests PRIVATE LINKER:--wrap=pthread_create)
+endif()
 gpumem_unity(host_tests model.cpp "^model/.*(_test|_driver|_platform|_runtime)")
 gpumem_unity(host_tests unit.cpp "^unit/")
 target_link_libraries(host_tests PRIVATE contract_suite gpumem_core gpumem_base)
-target_link_options(host_tests PRIVATE LINKER:--wrap=pthread_create)
 
 # What gpumem does on other machines. It runs on the stand-in for the driver, and on a GPU.
 add_library(profile_suite OBJECT stand_in/profile_test.cpp)
@@ -86,8 +91,16 @@ foreach(target contract_suite profile_suite host_tests)
   # Optimising Catch2's macros takes longer than running them.
   gpumem_host_flags(${target} -O1)
 endforeach()
-catch_discover_tests(host_tests TEST_PREFIX "host: " DISCOVERY_MODE PRE_TEST
-                     PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
+if(CMAKE_CROSSCOMPILING)
+  # Under an emulator each process is slow to start, and the largest tests take minutes.
+  foreach(shard 0 1)
+    add_test(NAME host.${shard} COMMAND host_tests "~[slow]~[huge]~[native]" --shard-count 2 --shard-index ${shard})
+    set_tests_properties(host.${shard} PROPERTIES TIMEOUT 1800)
+  endforeach()
+else()
+  catch_discover_tests(host_tests TEST_PREFIX "host: " DISCOVERY_MODE PRE_TEST
+                       PROPERTIES TIMEOUT 600 SKIP_RETURN_CODE 4)
+endif()
 
 add_test(NAME layers COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
                                               -P ${CMAKE_CURRENT_SOURCE_DIR}/unit/layers.cmake)
@@ -106,6 +119,9 @@ set_tests_properties(quick_start.sample quick_start.file quick_start.missing_fil
   ENVIRONMENT GPUMEM_BACKEND=auto)
 
 add_subdirectory(stand_in)
+if(WIN32)
+  add_subdirectory(windows)
+endif()
 # The rest needs CUDA, or this system's own tools.
 if(CMAKE_CROSSCOMPILING)
   return()

@@ -8,7 +8,7 @@ int main() {
   gpumem::mirror<int> terms(4 * window, window);
   std::iota(terms.host().begin(), terms.host().end(), 0);
 
-  terms.upload(gpumem::device_offset{0}, gpumem::host_offset{2 * window}, window);
+  terms.upload(gpumem::device_offset(0), gpumem::host_offset(2 * window), window);
   // A kernel would work on terms.device().data() here.
   terms.clear_host();
   terms.download();  // The whole of the shorter side.

@@ -21,8 +21,8 @@ int main() {
     // Made without a stream, so it may go right after a launch on any stream.
     gpumem::byte_buffer parameters(sizeof(launch_parameters));
     parameters.upload_value(launch_parameters{vertices.address(), frame.address()});
-    frame.bytes().fill(
-        std::byte{0xff});  // In place of optixLaunch(..., parameters.address(), ...).
+    // In place of optixLaunch(..., parameters.address(), ...).
+    frame.bytes().fill(gpumem::byte_buffer::byte{0xff});
     if (parameters.download_value<launch_parameters>().pixels != frame.address()) return 1;
   }
 

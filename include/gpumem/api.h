@@ -106,7 +106,10 @@
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared. */
 #ifdef __cplusplus
 #define GPUMEM_API_MEMBER(name) decltype(&::name) name;
+#elif __STDC_VERSION__ >= 202311L
+#define GPUMEM_API_MEMBER(name) typeof(&(name)) name;
 #else
+/* GCC, Clang, and MSVC from version 17.9 on. */
 #define GPUMEM_API_MEMBER(name) __typeof__(&(name)) name;
 #endif
 /* NOLINTEND(bugprone-macro-parentheses) */

@@ -1,10 +1,10 @@
 /** @file
- *  The C++17 wrappers: types and ownership on top of the C API. See docs/cpp.md. */
+ *  The C++ wrappers: types and ownership on top of the C API. See docs/cpp.md. */
 #ifndef GPUMEM_GPUMEM_HPP
 #define GPUMEM_GPUMEM_HPP
 
-#if __cplusplus < 201703L
-#error "gpumem/gpumem.hpp needs C++17; gpumem/gpumem.h works with any C or C++"
+#if __cplusplus < 201103L && !defined(_MSVC_LANG)
+#error "gpumem/gpumem.hpp needs C++11; gpumem/gpumem.h works with any C or C++"
 #else
 
 #include "cpp/allocator.hpp"

@@ -2,6 +2,8 @@
 
 #include <cxxabi.h>
 
+#include <cinttypes>
+
 namespace gpumem::internal {
 namespace {
 
@@ -55,7 +57,7 @@ int device_from_field(int32_t field) {
 
 void check_flags(uint64_t flags, uint64_t known) {
   if (flags & ~known)
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "flags has unknown bits: %#lx", flags & ~known);
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "flags has unknown bits: %#" PRIx64, flags & ~known);
 }
 
 void check_kind(Kind kind) {

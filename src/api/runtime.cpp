@@ -1,10 +1,8 @@
 #include "api/runtime.hpp"
 
-#include <pthread.h>
-#include <unistd.h>
-
 #include "api/watching.hpp"
 #include "os/os.hpp"
+#include "os/process.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -41,7 +39,7 @@ void after_fork_in_child() {
 }
 
 [[gnu::constructor]] void watch_for_forks() {
-  pthread_atfork(before_fork, after_fork, after_fork_in_child);
+  on_fork(before_fork, after_fork, after_fork_in_child);
 }
 
 unsigned copy_workers(const Settings& settings, const CpuSet& cpus) {
@@ -75,7 +73,7 @@ Runtime& start_runtime(std::unique_ptr<Driver> driver) {
   if (!running) {
     is_starting = true;
     const Cleanup done([] { is_starting = false; });
-    settings().read_environment(environ);
+    settings().read_environment(environment());
     auto* const started =
         new Runtime(driver ? std::move(driver) : open_driver(settings()), settings(), cpus);
     settings().freeze();
@@ -105,7 +103,7 @@ void set_setting(const char* name, const char* value) {
 std::string get_setting(const char* name) {
   const std::lock_guard lock(control);
   refuse_if_forked();
-  settings().read_environment(environ);
+  settings().read_environment(environment());
   return settings().text_of(name);
 }
 

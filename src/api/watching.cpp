@@ -1,7 +1,6 @@
 #include "api/watching.hpp"
 
-#include <cstdlib>
-
+#include "os/process.hpp"
 #include "trace/tracer.hpp"
 
 namespace gpumem::internal {
@@ -15,6 +14,7 @@ Debugger* running_debugger() {
 
 // Registered after the driver has started, so it runs before the driver's own exit handlers.
 void check_at_exit() {
+  if (running && is_watched(kTraceWatcher)) tracer().dismiss_writer();
   try {
     if (Debugger* const debugger = running_debugger()) debugger->check();
   } catch (const std::exception&) {
@@ -54,7 +54,7 @@ void switch_trace(Runtime& started, Settings& settings, const std::string& path)
 }
 
 void start_watching(Runtime& started, Settings& settings) noexcept {
-  if (started.allocator.debugger()) std::atexit(check_at_exit);
+  on_exit(check_at_exit);
   if (settings.trace_path().empty()) return;
   try {
     switch_trace(started, settings, settings.trace_path());

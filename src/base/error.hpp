@@ -5,11 +5,18 @@
 
 #include "gpumem/gpumem.h"
 
+// To GCC, plain "printf" is the system's own, which on Windows lacks the formats of C99.
+#if defined(__clang__) || defined(__NVCC__)
+#define GPUMEM_PRINTF printf
+#else
+#define GPUMEM_PRINTF gnu_printf
+#endif
+
 namespace gpumem::internal {
 
 // Throws an Error.
-[[noreturn, gnu::cold, gnu::format(printf, 2, 3)]] void fail(gpumem_status_t status,
-                                                             const char* format, ...);
+[[noreturn, gnu::cold, gnu::format(GPUMEM_PRINTF, 2, 3)]] void fail(gpumem_status_t status,
+                                                                    const char* format, ...);
 
 // Holds its text in place, so that it can also report that the host is out of memory.
 class Error : public std::exception {

@@ -222,10 +222,9 @@ const char* Settings::name_at(size_t index) {
   return index < kCount ? kDefinitions[index].name : nullptr;
 }
 
-void Settings::read_environment(const char* const* environment) {
+void Settings::read_environment(const std::vector<std::string>& environment) {
   if (frozen_) return;
-  for (; environment && *environment; ++environment) {
-    const std::string_view entry = *environment;
+  for (const std::string_view entry : environment) {
     const size_t equals = entry.find('=');
     if (equals == entry.npos || lower_case(entry.substr(0, kPrefix.size())) != kPrefix) continue;
     const std::string_view name = entry.substr(0, equals);
@@ -234,7 +233,8 @@ void Settings::read_environment(const char* const* environment) {
     const size_t index = index_of(name);
     if (set_by_call_[index]) continue;
     words_[index] = parse(kDefinitions[index], name, value);
-    if (kDefinitions[index].form == Form::path) trace_path_ = parse_path(*environment + equals + 1);
+    if (kDefinitions[index].form == Form::path)
+      trace_path_ = parse_path(std::string(value).c_str());
     is_chosen_[index] = true;
   }
   follow_debug_mode();

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <string>
+#include <vector>
 
 #include "base/amount.hpp"
 
@@ -57,7 +58,7 @@ class Settings {
   static std::string parse_path(const char* value);
 
   // Applies every GPUMEM_* variable that no call has overridden.
-  void read_environment(const char* const* environment);
+  void read_environment(const std::vector<std::string>& environment);
   // From now on, settings that shape the back end refuse to change.
   void freeze() { frozen_ = true; }
 

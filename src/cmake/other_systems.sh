@@ -50,3 +50,25 @@ test_for_arm() {
     "-DCMAKE_CROSSCOMPILING_EMULATOR=$deps/qemu/usr/bin/qemu-aarch64-static;-L;$sysroot;-E;LD_LIBRARY_PATH=$sysroot/../lib"
   ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel 2 "$@"
 }
+
+test_for_windows() {
+  build=${BUILD_DIR:-$root/build-windows}
+  local mingw=x86_64-w64-mingw32
+  # They find their own files only where Debian has put them, so they cannot go into .deps.
+  if ! has $mingw-g++-posix || ! has wine; then
+    local install=(apt-get install -y -qq --no-install-recommends g++-mingw-w64-x86-64-posix wine wine64)
+    ((EUID == 0)) || die "as root, run: ${install[*]}"
+    apt-get update -qq && DEBIAN_FRONTEND=noninteractive "${install[@]}" >/dev/null
+  fi
+  fetch_catch2_source
+  export WINEPREFIX=$deps/wine WINEDEBUG=-all
+  build_gpumem "$catch2_source" -DGPUMEM_BUILD_TESTS=ON -DCMAKE_SYSTEM_NAME=Windows \
+    -DCMAKE_SYSTEM_PROCESSOR=x86_64 -DCMAKE_C_COMPILER=$mingw-gcc-posix \
+    -DCMAKE_CXX_COMPILER=$mingw-g++-posix -DCMAKE_CROSSCOMPILING_EMULATOR=wine
+  cpack --config "$build/CPackConfig.cmake" -B "$build/packages"
+  # Wine's services would otherwise start within the first test, and keep its output open.
+  mkdir -p "$WINEPREFIX"
+  trap 'wineserver --kill' EXIT
+  { wineserver --persistent && wine wineboot --init; } >/dev/null 2>&1 </dev/null
+  ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel 2 "$@"
+}

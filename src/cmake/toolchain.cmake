@@ -7,8 +7,19 @@ set(CMAKE_CUDA_STANDARD 17)
 set(CMAKE_CXX_EXTENSIONS OFF)
 
 if(WIN32)
+  set(gpumem_os os/windows)
   set(gpumem_export_mark "[[gnu::dllexport]]")
+  # A program finds its DLLs beside it, and those need nothing beside them.
+  set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}")
+  add_link_options(-static)
+  add_compile_definitions(NOMINMAX WIN32_LEAN_AND_MEAN __USE_MINGW_ANSI_STDIO=1)
+  # GCC warns of the hidden visibility that it gives local types itself.
+  add_compile_options(-Wno-attributes)
+  # GCC cannot align the stack to 32 bytes there, but moves vectors as if it had.
+  add_compile_options(-Wa,-mbig-obj,-muse-unaligned-vector-move)
 else()
+  set(gpumem_os os/linux)
   set(gpumem_export_mark "[[gnu::visibility(\"default\")]]")
 endif()
 
@@ -25,10 +36,10 @@ function(gpumem_warnings target)
   set_target_properties(${target} PROPERTIES COMPILE_WARNING_AS_ERROR ${GPUMEM_WERROR})
 endfunction()
 
-# The unwinder stays shared where the system has one, since exceptions pass through callers' frames.
+# The unwinder stays shared, since exceptions pass through callers' frames.
 function(gpumem_link_runtime target)
   if(GPUMEM_STATIC_RUNTIME)
-    target_link_options(${target} PRIVATE $<IF:$<PLATFORM_ID:Windows>,-static,-static-libstdc++>)
+    target_link_options(${target} PRIVATE -static-libstdc++)
   endif()
 endfunction()
 

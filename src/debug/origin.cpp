@@ -1,17 +1,14 @@
 #include "debug/origin.hpp"
 
 #include <cxxabi.h>
-#include <dlfcn.h>
-#include <execinfo.h>
-#include <link.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cstdlib>
 #include <map>
 #include <mutex>
 #include <set>
 
+#include "os/process.hpp"
 #include "trace/printable.hpp"
 
 namespace gpumem::internal {
@@ -23,49 +20,28 @@ std::string hex(Address value) {
   return digits;
 }
 
-const std::string* lasting_name(const char* module) {
+const std::string* lasting_name(std::string name) {
   static std::mutex mutex;
-  static auto* const names = new std::set<std::string, std::less<>>;
-  const std::string_view name = *module ? module : program_invocation_name;
+  static auto* const names = new std::set<std::string>;
   const std::lock_guard lock(mutex);
-  const auto known = names->find(name);
-  return known == names->end() ? &*names->emplace(name).first : &*known;
+  return &*names->insert(std::move(name)).first;
 }
 
-// Unlike dladdr, dl_iterate_phdr does not wait for a plugin's constructor, which may wait for us.
-Frame frame_of(void* return_address) {
-  struct Search {
-    Frame frame;
-    const char* module;
-  } search{{address_of(return_address) - 1}, nullptr};
-  const auto visit = [](dl_phdr_info* module, size_t /*size*/, void* data) {
-    Search& found = *static_cast<Search*>(data);
-    const auto holds_call = [&](const ElfW(Phdr) & part) {
-      return part.p_type == PT_LOAD &&
-             found.frame.call - module->dlpi_addr - part.p_vaddr < part.p_memsz;
-    };
-    if (std::none_of(module->dlpi_phdr, module->dlpi_phdr + module->dlpi_phnum, holds_call))
-      return 0;
-    found.frame.module_base = module->dlpi_addr;
-    found.module = module->dlpi_name;
-    return 1;
-  };
-  dl_iterate_phdr(visit, &search);
-  if (search.module) search.frame.module = lasting_name(search.module);
-  return search.frame;
+Frame frame_of(Address return_address) {
+  Module module = module_at(return_address - 1);
+  return {return_address - 1, module.path.empty() ? nullptr : lasting_name(std::move(module.path)),
+          module.base};
 }
 
 // The offset is that of the call, in the form that addr2line takes.
 std::string describe_frame(const Frame& frame) {
   if (!frame.module) return hex(frame.call);
   std::string place = trace::printable(*frame.module) + '+' + hex(frame.call - frame.module_base);
-  Dl_info found{};
-  if (!dladdr(pointer_to(frame.call), &found) || !found.dli_sname ||
-      *frame.module != found.dli_fname)
-    return place;
+  const char* const symbol = symbol_at(frame.call, *frame.module);
+  if (!symbol) return place;
   const std::unique_ptr<char, decltype(&std::free)> plain(
-      abi::__cxa_demangle(found.dli_sname, nullptr, nullptr, nullptr), &std::free);
-  return (plain ? plain.get() : found.dli_sname) + (" (" + place + ')');
+      abi::__cxa_demangle(symbol, nullptr, nullptr, nullptr), &std::free);
+  return (plain ? plain.get() : symbol) + (" (" + place + ')');
 }
 
 }  // namespace
@@ -75,10 +51,9 @@ std::string counted(size_t count, const char* noun) {
 }
 
 CallStack this_call_stack() {
-  constexpr int kDeepest = 32;
-  void* return_addresses[kDeepest];
-  CallStack frames(static_cast<size_t>(backtrace(return_addresses, kDeepest)));
-  std::transform(return_addresses, return_addresses + frames.size(), frames.begin(), frame_of);
+  const std::vector<Address> addresses = return_addresses();
+  CallStack frames(addresses.size());
+  std::transform(addresses.begin(), addresses.end(), frames.begin(), frame_of);
   return frames;
 }
 

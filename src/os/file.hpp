@@ -1,15 +1,16 @@
-// A caller's open file, read or written at any offset and from any number of threads.
+// Files: a caller's, and those that gpumem makes.
 #pragma once
 
 #include <cstdint>
+#include <string>
+#include <system_error>
 
 #include "base/bytes.hpp"
+#include "gpumem/file.h"
 
 namespace gpumem::internal {
 
-// Fails, naming the limit, if the process can open no more files.
-void require_spare_descriptor();
-
+// A caller's open file, read or written at any offset and from any number of threads.
 class File {
  public:
   enum class Use : uint8_t { read, write };
@@ -18,11 +19,11 @@ class File {
 
   struct Outcome {
     size_t bytes;  // fewer than asked for after an error, or at the end of the file
-    int error;
+    int error;     // in the system's own numbers
   };
 
-  // Fails unless `fd` can be used in that way at an offset. It stays the caller's.
-  File(int fd, Use use);
+  // Fails unless `handle` can be used in that way at an offset. It stays the caller's.
+  File(gpumem_file_t handle, Use use);
   File(const File&) = delete;
   File& operator=(const File&) = delete;
   ~File();
@@ -35,11 +36,31 @@ class File {
   [[noreturn]] void report(int error, uint64_t offset, size_t bytes_done) const;
 
  private:
-  const int fd_;
+  void prepare_for_ragged_ends();
+
+  const gpumem_file_t handle_;
   const Use use_;
   bool is_direct_ = false;
   uint64_t end_ = UINT64_MAX;  // of what there is to read, or of what the process may write
-  int cached_fd_ = -1;         // the same file without O_DIRECT, for the ends of a range
+  int cached_fd_ = -1;         // on Linux, the same file without O_DIRECT, for the ends of a range
+  int64_t position_ = 0;       // on Windows, where transfers move it, the caller's
+};
+
+// A file that is written from its start to its end. No failure raises a signal.
+class NewFile {
+ public:
+  NewFile() = default;
+  NewFile(const NewFile&) = delete;
+  NewFile& operator=(const NewFile&) = delete;
+  ~NewFile();
+
+  // It never opens a file that exists. `path` is UTF-8 on Windows.
+  std::error_code create(const std::string& path);
+  std::error_code append(std::string_view bytes);
+
+ private:
+  int fd_ = -1;
+  uint64_t written_bytes_ = 0;
 };
 
 }  // namespace gpumem::internal

@@ -1,4 +1,4 @@
-// What gpumem needs from Linux: pages, threads, and how much of the machine is ours.
+// What gpumem needs from the operating system: pages, threads, and how much of the machine is ours.
 #pragma once
 
 #include <bitset>
@@ -42,5 +42,22 @@ unsigned usable_cpus(const CpuSet& allowed, const std::string& filesystem_root =
 // it may run on those of the process.
 bool start_thread(const char* name, std::function<void()> body,
                   const CpuSet* cpus = nullptr) noexcept;
+
+// A pointer for each thread. Unlike a thread_local, it is still there for destructors that run
+// after main.
+class ThreadKey {
+ public:
+  // `destroy` gets each thread's pointer as that thread ends.
+  explicit ThreadKey(void (*destroy)(void*));
+  ThreadKey(const ThreadKey&) = delete;
+  ThreadKey& operator=(const ThreadKey&) = delete;
+  ~ThreadKey();
+
+  void* get() const;
+  void set(void* pointer) const;
+
+ private:
+  unsigned key_ = 0;
+};
 
 }  // namespace gpumem::internal

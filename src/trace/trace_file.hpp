@@ -4,6 +4,7 @@
 #include <string>
 #include <vector>
 
+#include "os/file.hpp"
 #include "trace/observer.hpp"
 
 namespace gpumem::internal {
@@ -12,9 +13,6 @@ class TraceFile {
  public:
   // Never opens a file that exists: it then adds the process id to the name.
   explicit TraceFile(const std::string& wanted_path);
-  TraceFile(const TraceFile&) = delete;
-  TraceFile& operator=(const TraceFile&) = delete;
-  ~TraceFile();
 
   const std::string& path() const { return path_; }
 
@@ -28,8 +26,7 @@ class TraceFile {
   void write_out();
 
   std::string path_;
-  int fd_ = -1;
-  uint64_t written_bytes_ = 0;
+  NewFile file_;
   LabelId written_labels_ = 0;
   std::string unwritten_;
 };

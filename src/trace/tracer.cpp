@@ -1,11 +1,9 @@
 #include "trace/tracer.hpp"
 
-#include <sys/syscall.h>
-#include <unistd.h>
-
 #include <algorithm>
 
 #include "os/os.hpp"
+#include "os/process.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -45,14 +43,20 @@ void Tracer::stop() noexcept {
   finish();
 }
 
+void Tracer::dismiss_writer() {
+  std::unique_lock lock(mutex_);
+  is_writer_dismissed_ = true;
+  is_due_.notify_all();
+  is_due_.wait(lock, [this] { return !has_writer_; });
+}
+
 void Tracer::record(trace::Event& event) noexcept {
   thread_local struct {
     uint32_t id;
     Tray* tray;
   } thread;
   if (!thread.tray) {
-    thread = {static_cast<uint32_t>(syscall(SYS_gettid)),
-              &trays_[threads_seen_++ % std::size(trays_)]};
+    thread = {thread_id(), &trays_[threads_seen_++ % std::size(trays_)]};
   }
   event.thread = thread.id;
   size_t count = 0;
@@ -78,11 +82,12 @@ void Tracer::record(trace::Event& event) noexcept {
 // One thread serves every trace, and sleeps in between.
 void Tracer::keep_writing() {
   std::unique_lock lock(mutex_);
-  for (;;) {
-    is_due_.wait(lock, [this] { return file_ != nullptr; });
+  while (!is_writer_dismissed_) {
     flush();
-    is_due_.wait_for(lock, kWritePeriod);
+    file_ ? (void)is_due_.wait_for(lock, kWritePeriod) : is_due_.wait(lock);
   }
+  has_writer_ = false;
+  is_due_.notify_all();
 }
 
 // With all trays locked at once, no event that stays behind is older than one that is taken.

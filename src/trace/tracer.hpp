@@ -16,6 +16,8 @@ class Tracer {
   std::string start(const std::string& path);
   void stop() noexcept;
 
+  // For the exit. Windows ends other threads wherever they are, which must not be under the mutex.
+  void dismiss_writer();
   void record(trace::Event& event) noexcept;
 
  private:
@@ -41,6 +43,7 @@ class Tracer {
   std::condition_variable is_due_;
   std::unique_ptr<TraceFile> file_;
   bool has_writer_ = false;
+  bool is_writer_dismissed_ = false;
   Events merged_;
 };
 

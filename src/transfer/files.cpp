@@ -5,11 +5,11 @@
 
 namespace gpumem::internal {
 
-size_t Transfers::copy_file(const gpumem_file_range_t* ranges, size_t count, int fd,
+size_t Transfers::copy_file(const gpumem_file_range_t* ranges, size_t count, gpumem_file_t handle,
                             Direction direction, const StreamRef& stream) {
   stream.refuse_capture("a copy to or from a file");
   const bool is_read = direction == GPUMEM_H2D;
-  File file(fd, is_read ? File::Use::read : File::Use::write);
+  File file(handle, is_read ? File::Use::read : File::Use::write);
   Operation operation(directory_, stream, Completion::awaited);
   const End end = is_read ? End::dst(direction) : End::src(direction);
   size_t total_bytes = 0;

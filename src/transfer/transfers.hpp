@@ -23,8 +23,8 @@ class Transfers {
   void copy_batch(const gpumem_copy_t* copies, size_t count, Direction direction,
                   const StreamRef& stream, Completion completion);
   // Returns the bytes of all the ranges. In a write, their `dst` is the source.
-  size_t copy_file(const gpumem_file_range_t* ranges, size_t count, int fd, Direction direction,
-                   const StreamRef& stream);
+  size_t copy_file(const gpumem_file_range_t* ranges, size_t count, gpumem_file_t handle,
+                   Direction direction, const StreamRef& stream);
   void fill(Address dst, const Pattern& pattern, size_t bytes, const StreamRef& stream);
 
   size_t staging_bytes(int device) { return stager_.bytes_on(device); }

@@ -79,6 +79,7 @@ same_types() {
 # The headers, the exports and the table name the same functions.
 functions() {
   preprocess_headers | grep -v 'static inline' | grep -oE '\bgpumem_\w+\(' | tr -d '(' |
+    grep -vE '_library$|_find_function$' |
     sort -u >"$scratch/declared"
   exports | sed 's/@.*//' | diff "$scratch/declared" - || fail "< only declared, > only exported"
   { echo gpumem_get_api && list_facts | sed -n 's/^offset gpumem_api_t\.\(gpumem_\w*\) .*/\1/p'; } |

@@ -1,5 +1,3 @@
-#include <sys/mman.h>
-
 #include <cstring>
 
 #include "support/helpers.hpp"
@@ -8,10 +6,10 @@ using namespace test;
 
 namespace {
 
+constexpr std::align_val_t kPage{4 * KiB};
+
 void* pages_holding(const Bytes& bytes) {
-  void* const pages =
-      mmap(nullptr, bytes.size(), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  return std::memcpy(pages, bytes.data(), bytes.size());
+  return std::memcpy(operator new(bytes.size(), kPage), bytes.data(), bytes.size());
 }
 
 }  // namespace
@@ -190,7 +188,7 @@ CONTRACT_TEST("a partly pinned range gives the right bytes or an error", "[copy]
   CHECK((status == GPUMEM_OK ? read(block, 2 * half) == sent
                              : status == GPUMEM_ERROR_INVALID_ARGUMENT));
   ok(gpumem_unpin(at(range, pinned_half * half)));
-  munmap(range, 2 * half);
+  operator delete(range, kPage);
 }
 
 CONTRACT_TEST("a copy through the driver is never cut inside a pinned island", "[copy]") {
@@ -204,7 +202,7 @@ CONTRACT_TEST("a copy through the driver is never cut inside a pinned island", "
   hog.let_go();
   CHECK((read(block, sent.size()) == sent));
   ok(gpumem_unpin(island));
-  munmap(range, sent.size());
+  operator delete(range, kPage);
 }
 
 CONTRACT_TEST("large copies behind a gate do not hold up the copy that opens it", "[copy][held]") {

@@ -87,8 +87,8 @@ CONTRACT_TEST("reallocation keeps the kind and the contents", "[realloc]") {
   size_t bytes = 100;
   void* ptr = allocate(request(bytes, stream, kind, flags));
   int byte = 0;
-  for (const size_t next :
-       {200UL, 5000UL, MiB, 3 * MiB, 33 * MiB, 34 * MiB, 40 * MiB, 33 * MiB, MiB, MiB - 1, 7UL}) {
+  for (const size_t next : {size_t{200}, size_t{5000}, MiB, 3 * MiB, 33 * MiB, 34 * MiB, 40 * MiB,
+                            33 * MiB, MiB, MiB - 1, size_t{7}}) {
     CAPTURE(bytes, next);
     platform().write(ptr, ++byte, bytes, stream);
     ok(gpumem_realloc(&ptr, next, stream));

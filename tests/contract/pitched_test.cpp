@@ -143,7 +143,7 @@ CONTRACT_TEST("a bad pitch or extent is an error and writes nothing", "[pitched]
   CHECK_INVALID(upload({10, 19}, {10, 2, 2}), "dst_slice_pitch of 19");
   CHECK_INVALID(upload({100, 0}, {10, 11, 1}), "overrun");
   CHECK_INVALID(upload({SIZE_MAX / 2, 0}, {10, 4, 1}), "overflows");
-  CHECK_INVALID(upload({0, 0}, {1UL << 32, 1UL << 16, 1UL << 17}), "overflows");
+  CHECK_INVALID(upload({0, 0}, {size_t{1} << 32, size_t{1} << 16, size_t{1} << 17}), "overflows");
   CHECK_INVALID(gpumem_copy_pitched(nullptr, GPUMEM_H2D, stream), "copy is NULL");
   CHECK(upload({0, 0}, {10, 0, 1}) == GPUMEM_OK);
   platform().wait(stream);
@@ -155,6 +155,6 @@ CONTRACT_TEST("a bad pitch or extent is an error and writes nothing", "[pitched]
   CHECK(info(ptr).block_bytes == 10 * pitch);
   ok(gpumem_free(ptr, stream));
   CHECK_INVALID(gpumem_malloc_pitched(&ptr, &pitch, SIZE_MAX, 1, 1, stream), "overflows");
-  CHECK_INVALID(gpumem_malloc_pitched(&ptr, &pitch, 1, 1UL << 60, 1, stream), "overflows");
+  CHECK_INVALID(gpumem_malloc_pitched(&ptr, &pitch, 1, size_t{1} << 60, 1, stream), "overflows");
   CHECK(pitch == 0);
 }

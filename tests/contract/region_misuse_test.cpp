@@ -1,7 +1,4 @@
 // A region refuses what it cannot do, says why, and loses nothing.
-#include <sys/resource.h>
-
-#include <fstream>
 #include <optional>
 
 #include "support/own_region.hpp"
@@ -166,32 +163,6 @@ CONTRACT_TEST("a region's options are checked", "[region]") {
           (facts.features & GPUMEM_FEATURE_GROWABLE ? GPUMEM_OK : GPUMEM_ERROR_UNSUPPORTED));
     ok(gpumem_region_destroy(region));
   }
-}
-
-TEST_CASE("a region stays intact if the host has no room for it", "[region]") {
-  if (kIsSanitized) SKIP("a sanitizer needs more address space than this leaves");
-  if (ran_in_own_process()) return;
-  const OwnStream stream;
-  const OwnRegion region;
-  void* const block = region.fill(256 * MiB, 1, stream, KiB);
-  ok(gpumem_set_limit(0, 256 * MiB));
-  // This reserves the addresses that the request below needs.
-  region.acquire(stream);
-  CHECK(try_allocate(200 * MiB, stream) == GPUMEM_ERROR_OUT_OF_MEMORY);
-  region.release(stream);
-
-  // There is room for the first of its four pages alone.
-  size_t pages_in_use = 0;
-  std::ifstream("/proc/self/statm") >> pages_in_use;
-  rlimit room{pages_in_use * 4 * KiB + 100 * MiB, RLIM_INFINITY};
-  REQUIRE(setrlimit(RLIMIT_AS, &room) == 0);
-  CHECK_REFUSED(gpumem_region_evict(region), GPUMEM_ERROR_OUT_OF_MEMORY, "host has no room");
-  CHECK_REFUSED(try_allocate(200 * MiB, stream), GPUMEM_ERROR_OUT_OF_MEMORY, "host has no room");
-  room.rlim_cur = RLIM_INFINITY;
-  REQUIRE(setrlimit(RLIMIT_AS, &room) == 0);
-  CHECK(region.is_whole());
-  CHECK(stats(GPUMEM_KIND_PINNED).live_bytes == 0);
-  CHECK(region.holds(block, 1, KiB, stream));
 }
 
 TEST_CASE("a region whose context is lost can still be let go of", "[region]") {

@@ -37,7 +37,7 @@ CONTRACT_TEST("debug mode finds one byte on either side of a block", "[debug][pl
       CHECK_FINDS("overrun: 1 byte changed from offset " + size);
       CHECK(last_error_has("block of " + size + " bytes"));
       CHECK(printed.has("labelled \"mesh\"\n  allocated at\n    "));
-      CHECK(printed.has("_tests+0x"));
+      CHECK((printed.has("_tests+0x") || printed.has("_tests.exe+0x")));
       platform().write(block - 1, 1, 1, stream);
       CHECK_FINDS("underrun: 1 byte changed from offset -1");
       ok(gpumem_debug_check());

@@ -31,8 +31,11 @@ class Printed {
   }
 
   std::string text() const {
+    std::fflush(stderr);
     std::string all(static_cast<size_t>(lseek(STDERR_FILENO, 0, SEEK_CUR)), '\0');
-    return pread(fileno(file_), all.data(), all.size(), 0) < 0 ? "unreadable" : all;
+    lseek(STDERR_FILENO, 0, SEEK_SET);
+    return ::read(STDERR_FILENO, all.data(), static_cast<unsigned>(all.size())) < 0 ? "unreadable"
+                                                                                    : all;
   }
   bool has(const std::string& words) const { return text().find(words) != std::string::npos; }
 

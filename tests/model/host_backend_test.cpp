@@ -12,6 +12,7 @@
 
 using namespace test;
 
+#ifndef _WIN32
 CONTRACT_TEST("touching device memory from the host faults", "[host]") {
   const Block block(64, stream);
   const pid_t child = fork();
@@ -22,6 +23,7 @@ CONTRACT_TEST("touching device memory from the host faults", "[host]") {
   }
   CHECK(exit_code_of(child) == 42);
 }
+#endif
 
 CONTRACT_TEST("a feature that the device lacks is refused by name", "[host]") {
   const OwnStream plain(ModelDriver::kPlainDevice);
@@ -185,7 +187,7 @@ CONTRACT_TEST("a device-wide wait follows the work of a stream that is long gone
 
 TEST_CASE("settings choose the back end and its devices", "[host]") {
   if (ran_in_own_process({"GPUMEM_BACKEND=Auto ", "GPUMEM_HOST_DEVICES=2",
-                          "GPUMEM_HOST_DEVICE_MEMORY=1.5g", "CUDA_VISIBLE_DEVICES="}))
+                          "GPUMEM_HOST_DEVICE_MEMORY=1.5g", "CUDA_VISIBLE_DEVICES=-1"}))
     return;
   int count = -1;
   ok(gpumem_set_setting("backend", "cuda"));

@@ -1,10 +1,30 @@
 #include "model/model_driver.hpp"
 
-#include <sys/mman.h>
-
 #include "model/failures.hpp"
 
+#ifndef _WIN32
+#include <sys/mman.h>
+#endif
+
 namespace test {
+namespace {
+
+// Unlike on the host back end, both addresses of a page show the same bytes, so that an early reuse
+// is noticed. Windows cannot give part of a reservation a second address.
+#ifdef _WIN32
+bool allow_aliases(void* /*page*/, size_t /*bytes*/) { return true; }
+bool add_alias(void* /*page*/, size_t /*bytes*/, void* /*second*/) { return true; }
+#else
+bool allow_aliases(void* page, size_t bytes) {
+  constexpr int kFlags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
+  return mmap(page, bytes, PROT_READ | PROT_WRITE, kFlags, -1, 0) != MAP_FAILED;
+}
+bool add_alias(void* page, size_t bytes, void* second) {
+  return mremap(page, 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED, second) != MAP_FAILED;
+}
+#endif
+
+}  // namespace
 
 Recording::~Recording() {
   for (const auto& callback : when_gone) callback();
@@ -189,17 +209,12 @@ gm::Address ModelContext::reserve(size_t bytes) {
 bool ModelContext::map(gm::Address range, size_t bytes, bool shareable) {
   if (should_fail(Failure::driver_memory) || !HostContext::map(range, bytes, shareable))
     return false;
-  // Only a shared mapping can get a second address.
-  constexpr int kFlags = MAP_SHARED | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED;
-  return shareable || mmap(bytes_behind(range, bytes), bytes, PROT_READ | PROT_WRITE, kFlags, -1,
-                           0) != MAP_FAILED;
+  return shareable || allow_aliases(bytes_behind(range, bytes), bytes);
 }
 
-// Unlike on the host back end, both addresses show the same bytes, so an early reuse is noticed.
 bool ModelContext::map_again(gm::Address page, size_t bytes, gm::Address second) {
   return !should_fail(Failure::driver_memory) && HostContext::map_again(page, bytes, second) &&
-         mremap(bytes_behind(page, bytes), 0, bytes, MREMAP_MAYMOVE | MREMAP_FIXED,
-                bytes_behind(second, bytes)) != MAP_FAILED;
+         add_alias(bytes_behind(page, bytes), bytes, bytes_behind(second, bytes));
 }
 
 gm::Address ModelContext::pin(gm::Address host, size_t bytes) {

@@ -14,7 +14,11 @@ add_library(stand_in SHARED
 gpumem_unity(stand_in stand_in.cpp cpp$)
 gpumem_driver_library(stand_in)
 target_link_libraries(stand_in PRIVATE gpumem_base gpumem::gpumem)
-set_target_properties(stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+if(WIN32)
+  set_target_properties(stand_in PROPERTIES PREFIX "" OUTPUT_NAME nvcuda)
+else()
+  set_target_properties(stand_in PROPERTIES OUTPUT_NAME cuda SOVERSION 1)
+endif()
 
 add_executable(stand_in_tests)
 target_link_libraries(stand_in_tests PRIVATE contract_suite profile_suite gpumem::gpumem stand_in)
@@ -30,7 +34,10 @@ gpumem_profile_test(driver_580 "[profile]")
 if(GPUMEM_SANITIZE)
   return()
 endif()
-gpumem_profile_test(driver_525 "~[profile]~[slow]~[huge]~[walk]~[bound]")
+if(CMAKE_CROSSCOMPILING)
+  set(emulated "~[native]")
+endif()
+gpumem_profile_test(driver_525 "~[profile]~[slow]~[huge]${emulated}~[walk]~[bound]")
 gpumem_profile_test(wsl "[batch]~[huge],[fill],[kinds],[shortage]")
 gpumem_profile_test(jetson "[batch]~[huge],[kinds]")
 gpumem_profile_test(no_kernels "[batch]~[huge],[fill]")
@@ -47,7 +54,7 @@ endfunction()
 
 gpumem_stand_in_output_test(too_old driver_470 0
   "back end: host.*is for CUDA 11.4, but gpumem needs 12.0.*verified" quick_start)
-gpumem_stand_in_output_test(stub stub 0 "stand_in/libcuda.so.1 is the toolkit's stub" quick_start)
+gpumem_stand_in_output_test(stub stub 0 "(libcuda.so.1|nvcuda.dll) is the toolkit's stub" quick_start)
 if(TARGET gpumem_command)
   gpumem_stand_in_output_test(info wsl 0
     "CUDA driver 13.0.*not offered[^\n]*concurrent_managed.*without GPUDirect RDMA: [^\n]*UNKNOWN"

@@ -78,8 +78,8 @@ TEST_CASE("under WSL a full device is out of memory and gives up its cache", "[p
     const Block first(most, stream);
     CHECK_REFUSED(try_allocate(most, stream), GPUMEM_ERROR_OUT_OF_MEMORY, "no room");
   }
-  // It cannot be cut from the cache, which must go back to the driver first.
-  CHECK(try_allocate(most, stream, GPUMEM_REQUEST_SHAREABLE) == GPUMEM_OK);
+  // A growable block is not cut from the cache, which must go back to the driver first.
+  CHECK_NOTHROW(ok(gpumem_free(allocate_growable(most, most, stream), stream)));
   CHECK_FALSE(properties().features & GPUMEM_FEATURE_CONCURRENT_MANAGED);
 }
 

@@ -54,12 +54,8 @@ TEST_CASE("anything else names the setting and its forms", "[settings]") {
 }
 
 TEST_CASE("a call wins over the environment", "[settings]") {
-  const char* const environment[] = {"GPUMEM_CACHE_LIMIT=1g",
-                                     "gpumem_pending_limit=2G",
-                                     "GPUMEM_BACKEND=",
-                                     "GPUMEM_ROOT=/opt",
-                                     "PATH=/bin",
-                                     nullptr};
+  const std::vector<std::string> environment{"GPUMEM_CACHE_LIMIT=1g", "gpumem_pending_limit=2G",
+                                             "GPUMEM_BACKEND=", "GPUMEM_ROOT=/opt", "PATH=/bin"};
   Settings settings;
   settings.set(" GPUMEM_Cache_Limit", "3 g");
   settings.read_environment(environment);
@@ -116,7 +112,7 @@ TEST_CASE("fuzzed amounts are accepted exactly when the grammar has them", "[set
 
 TEST_CASE("only a near miss of a setting is an error in the environment", "[settings]") {
   const auto read = [](const char* variable) {
-    const char* const environment[] = {variable, nullptr};
+    const std::vector<std::string> environment{variable};
     Settings().read_environment(environment);
   };
   for (const char* others : {"GPUMEM_ROOT=/opt", "gpumem_gb=16", "GPUMEM_FRACTION=0.9", "GPUMEM_=1",

@@ -20,11 +20,14 @@ endfunction()
 
 gpumem_wrapper_program(wrapper_tests
   buffer_test.cpp container_test.cpp element_test.cpp file_test.cpp ordering_test.cpp
-  pointer_test.cpp region_test.cpp)
+  pointer_test.cpp region_test.cpp standards_test.cpp)
 gpumem_unity(wrapper_tests wrappers.cpp _test)
 target_sources(wrapper_tests PRIVATE per_thread_test.cpp)
+add_library(in_cpp11 OBJECT in_cpp11.cpp)
+set_target_properties(in_cpp11 PROPERTIES CXX_STANDARD 11)
+target_link_libraries(in_cpp11 PRIVATE gpumem::gpumem)
 gpumem_host_flags(wrapper_tests -O1)
-target_link_libraries(wrapper_tests PRIVATE Catch2::Catch2WithMain Eigen3::Eigen)
+target_link_libraries(wrapper_tests PRIVATE Catch2::Catch2WithMain in_cpp11 Eigen3::Eigen)
 gpumem_test_on_both_back_ends(wrappers wrapper_tests)
 
 # Each example checks its own result and says so with its exit code.
@@ -33,6 +36,7 @@ foreach(example quick_start large_map port_gtsam_points port_mqforce port_optix 
   gpumem_wrapper_program(cpp_${example} "${PROJECT_SOURCE_DIR}/docs/examples/${example}.cpp")
   gpumem_test_on_both_back_ends(examples.cpp_${example} cpp_${example})
 endforeach()
+set_target_properties(cpp_port_mqforce cpp_port_optix cpp_port_smart_pointers PROPERTIES CXX_STANDARD 11)
 target_link_libraries(cpp_port_gtsam_points PRIVATE Eigen3::Eigen)
 
 # A tool that is missing fails its test, rather than the whole configuration.

@@ -17,7 +17,7 @@ parse() { "$compiler" -std=c++17 -fsyntax-only -I"$include" "$@"; }
 # host_compiler CUDA_INCLUDE_DIR
 host_compiler() {
   local strict=("${warnings[@]}" -pedantic -Wold-style-cast -Wnon-virtual-dtor)
-  for standard in c++17 c++20; do
+  for standard in c++11 c++14 c++17 c++20 c++2b; do
     parse "${strict[@]}" -std=$standard "$here/every_template.cpp"
   done
   parse "${strict[@]}" -DGPUMEM_DLOPEN -fno-rtti "$here/every_template.cpp"
@@ -29,21 +29,24 @@ host_compiler() {
 nvcc() {
   local for_host
   for_host=$(IFS=, && echo "${warnings[*]}")
-  for standard in c++17 c++20; do
+  for standard in c++11 c++17 c++20; do
     command "$compiler" -std=$standard -x cu -arch=sm_90 -I"$include" -Werror all-warnings \
       -Xcompiler "$for_host" -c "$here/every_template.cpp" -o /dev/null
   done
 }
 
 headers_stand_alone() {
-  for header in "$include"/gpumem/cpp/*.hpp; do parse -xc++ "$header"; done
+  for header in "$include"/gpumem/cpp/*.hpp; do parse -std=c++11 -xc++ "$header"; done
 }
 
 misuse() {
   parse "$here/misuse.cpp"
   while read -r mistake words; do
-    if message=$(parse "-D$mistake" "$here/misuse.cpp" 2>&1); then fail "$mistake compiles"; fi
-    [[ $message == *"$words"* ]] || fail "$mistake does not say '$words': $message"
+    for standard in c++11 c++17; do
+      if message=$(parse -std=$standard "-D$mistake" "$here/misuse.cpp" 2>&1); then fail "$mistake compiles"; fi
+      [[ $message == *"$words"* ]] || fail "$mistake does not say '$words': $message"
+      (($(grep -c 'error:' <<<"$message") == 1)) || fail "$mistake gives several errors: $message"
+    done
   done <<'LIST'
 STRING_ELEMENT specialise gpumem::is_element
 ZERO_AS_STREAM stream_view

@@ -4,6 +4,8 @@
 #include <cuda_runtime.h>
 #endif
 
+#include <algorithm>
+#include <array>
 #include <gpumem/gpumem.hpp>
 
 #ifdef CUDA_AFTER
@@ -12,8 +14,8 @@
 #endif
 
 #ifdef CUDART_VERSION
-static_assert(std::is_same_v<gpumem_stream_t, cudaStream_t>);
-static_assert(std::is_same_v<gpumem_event_t, cudaEvent_t>);
+static_assert(std::is_same<gpumem_stream_t, cudaStream_t>::value, "");
+static_assert(std::is_same<gpumem_event_t, cudaEvent_t>::value, "");
 using element = float3;
 #else
 using element = std::pair<int, float>;
@@ -60,7 +62,7 @@ void use_everything(std::vector<element>& host, element* device) {
 
   const gpumem::region region;
   const gpumem::lease lease(region, stream);
-  gpumem::buffer(host, lease).resize(gpumem::byte_buffer(host, lease).size_bytes());
+  gpumem::buffer<element>(host, lease).resize(gpumem::byte_buffer(host, lease).size_bytes());
   gpumem::vector<element>(lease).append(host);
   gpumem::make_unique_array<element>(2, lease).reset(
       gpumem::make_unique_object<element>(lease).release());
@@ -79,6 +81,16 @@ void use_everything(std::vector<element>& host, element* device) {
   staged[0][0] = host[0];
 
   const std::vector<element, gpumem::managed_allocator<element>> managed(3);
+  gpumem::write_file("copy", gpumem::read_file<element>(std::string("original"), stream));
+  const bool flags[] = {true, false};
+  (void)gpumem::buffer<bool>(flags).to_vector();
+  (void)gpumem::make_unique_value(std::array<char, 5000>());
+  (void)std::min(gpumem::buffer<element>::kind, memory_kind::pinned);
+#if __cplusplus >= 201703L
+  gpumem::buffer(host, lease).resize(1);
   gpumem::buffer deduced(managed, stream);
   deduced.download(gpumem::span(host).slice(0, 3));
+  static constexpr int kTable[] = {1, 2, 3};
+  static_assert(gpumem::span(kTable).size() == 3);
+#endif
 }

@@ -3,9 +3,11 @@
 #include <gpumem/gpumem.hpp>
 #include <string>
 
+using gpumem::buffer;
+
+#if __cplusplus >= 201703L
 namespace {
 
-using gpumem::buffer;
 using gpumem::host_range;
 using gpumem::span;
 using gpumem::stream_view;
@@ -47,6 +49,7 @@ static_assert(!std::is_convertible_v<std::size_t, gpumem::host_offset>);
 static_assert(sizeof(gpumem::unique_ptr<int>) == sizeof(int*));
 
 }  // namespace
+#endif
 
 // A header may hold an owner of a type that only the source file defines.
 struct holder {
@@ -55,7 +58,7 @@ struct holder {
 
 void misuse(buffer<int>& device, gpumem::mirror<int>& both) {
   device.upload({1, 2}, nullptr);
-  both.upload(gpumem::device_offset{1}, gpumem::host_offset{0}, 2);
+  both.upload(gpumem::device_offset(1), gpumem::host_offset(0), 2);
 #if defined(STRING_ELEMENT)
   buffer<std::string> words(3);
 #elif defined(ZERO_AS_STREAM)
@@ -65,7 +68,7 @@ void misuse(buffer<int>& device, gpumem::mirror<int>& both) {
 #elif defined(HOST_READS_DEVICE)
   device[0] = 1;
 #elif defined(SWAPPED_OFFSETS)
-  both.upload(gpumem::host_offset{0}, gpumem::device_offset{1}, 2);
+  both.upload(gpumem::host_offset(0), gpumem::device_offset(1), 2);
 #elif defined(DEVICE_ALLOCATOR)
   std::vector<int, gpumem::allocator<int, gpumem::memory_kind::device>> container;
 #endif

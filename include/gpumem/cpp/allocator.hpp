@@ -33,7 +33,7 @@ class allocator {
   constexpr allocator(const allocator<U, Kind>& /*other*/) noexcept {}
 
   /** Room for `count` elements. */
-  [[nodiscard]] T* allocate(std::size_t count) {
+  GPUMEM_NODISCARD T* allocate(std::size_t count) {
     return reinterpret_cast<T*>(detail::allocate<detail::raw_value<T>>(Kind, count, {}));
   }
 

@@ -73,12 +73,6 @@ class array_group {
   }
 
  private:
-  // Opens up the buffer's choice of stream.
-  struct storage : buffer<T, Kind> {
-    using buffer<T, Kind>::buffer;
-    using buffer<T, Kind>::choose_stream;
-  };
-
   // `count`, rounded up so that the next array is aligned too.
   static std::size_t stride(std::size_t count) {
     std::size_t step = detail::block_alignment;
@@ -100,11 +94,11 @@ class array_group {
         Kind != memory_kind::pinned,
         "a pinned group is the host side: pass it to a device group's upload or download");
     const std::vector<gpumem_copy_t> copies = detail::pair_up(dsts, srcs, length_);
-    auto work = storage_.choose_stream(on);
+    detail::stream_choice_for work(storage_, on);
     detail::copy_batch(copies, direction, work.stream());
   }
 
-  storage storage_;
+  buffer<T, Kind> storage_;
   std::vector<T*> pointers_;
   std::size_t length_ = 0;
 };

@@ -76,10 +76,10 @@ class buffer : public elements<T, Kind> {
   /** A second buffer with the same contents, made with `on` or else with this one's stream. It is
    *  in no region. In device memory the copy is queued on that stream; otherwise it is complete on
    *  return. As for any copy, order a second stream after the work that wrote this buffer. */
-  [[nodiscard]] buffer clone(stream_view on = {}) const {
-    auto work = this->choose_stream(on);
+  GPUMEM_NODISCARD buffer clone(stream_view on = {}) const {
+    auto&& work = this->choose_stream(on);
     buffer twin =
-        on.given() ? buffer(this->size_, on) : sibling(this->size_, work, {home().device});
+        on.given() ? buffer(this->size_, on) : sibling(this->size_, work, {home().device, nullptr});
     twin.take_contents(*this, work, on.given() || work.is_own());
     return twin;
   }
@@ -89,9 +89,12 @@ class buffer : public elements<T, Kind> {
    *  buffer's own, if that is a gpumem::stream or the legacy stream; order it after any other. */
   void resize(std::size_t count, stream_view on = {}) {
     if (count == this->size_) return;
-    auto work = this->choose_stream(on);
+    auto&& work = this->choose_stream(on);
     if (work.is_own()) return reallocate(count, work);
-    if (auto own = this->choose_stream({}); own.is_own() && !this->empty()) own.complete();
+    {
+      auto&& own = this->choose_stream({});
+      if (own.is_own() && !this->empty()) own.complete();
+    }
     buffer resized = sibling(count, work, home(), on);
     resized.take_contents(*this, work, false);
     swap(resized);
@@ -101,7 +104,7 @@ class buffer : public elements<T, Kind> {
    *  the two need not fit at once; on failure the buffer is empty. */
   void resize_and_discard(std::size_t count, stream_view on = {}) {
     if (count == this->size_) return;
-    auto work = this->choose_stream(on);
+    auto&& work = this->choose_stream(on);
     const place before = home();
     delete_object(this->data_, on);
     this->data_ = nullptr;
@@ -110,9 +113,9 @@ class buffer : public elements<T, Kind> {
   }
 
   /** Gives up the block, for delete_object() or any of the C API's frees, and becomes empty. */
-  [[nodiscard]] T* release() noexcept {
+  GPUMEM_NODISCARD T* release() noexcept {
     this->size_ = 0;
-    return std::exchange(this->data_, nullptr);
+    return detail::take(this->data_);
   }
 
   /** Exchanges blocks and streams with `other`. */
@@ -125,8 +128,8 @@ class buffer : public elements<T, Kind> {
   buffer(span<T> block, stream_view own, adopt /*tag*/) noexcept : elements<T, Kind>(block, own) {}
 
   struct place {
-    int device = GPUMEM_CURRENT_DEVICE;
-    gpumem_region_t region = nullptr;
+    int device;
+    gpumem_region_t region;
   };
 
   // A block whose context is lost can still be replaced. If pinned, it has become ordinary memory.
@@ -134,10 +137,10 @@ class buffer : public elements<T, Kind> {
     try {
       const gpumem_pointer_info_t info =
           this->data_ ? detail::pointer_info(this->data_) : gpumem_pointer_info_t{};
-      return info.block ? place{info.device, info.region} : place{};
+      if (info.block) return {info.device, info.region};
     } catch (const error&) {
-      return {};
     }
+    return {GPUMEM_CURRENT_DEVICE, nullptr};
   }
 
   // A new buffer with this one's stream. If the block cannot be allocated on that stream, it is
@@ -154,7 +157,7 @@ class buffer : public elements<T, Kind> {
   void take_contents(const buffer& src, detail::stream_choice& work, bool queued) {
     const std::size_t count = this->size_ < src.size_ ? this->size_ : src.size_;
     if (count == 0) return;
-    if constexpr (Kind == memory_kind::pinned) {
+    if (Kind == memory_kind::pinned) {
       work.complete();
       detail::initialize(Kind, this->data_, src.data_, count, {});
     } else if (queued && Kind == memory_kind::device) {
@@ -176,13 +179,16 @@ class buffer : public elements<T, Kind> {
   }
 };
 
+#if GPUMEM_HAS_CPP17
 /** Takes the element type from the range. */
 template <class Range>
-buffer(const Range&, stream_view = {}) -> buffer<std::remove_cv_t<detail::element_of<const Range>>>;
+buffer(const Range&, stream_view = {})
+    -> buffer<detail::remove_cv_t<detail::element_of<const Range>>>;
 
 /** Takes the element type from the range. */
 template <class Range>
-buffer(const Range&, const lease&) -> buffer<std::remove_cv_t<detail::element_of<const Range>>>;
+buffer(const Range&, const lease&) -> buffer<detail::remove_cv_t<detail::element_of<const Range>>>;
+#endif
 
 /** A buffer in page-locked host memory, for copies that are direct and truly asynchronous. */
 template <class T>

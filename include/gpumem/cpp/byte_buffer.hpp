@@ -17,9 +17,15 @@ namespace gpumem {
  *  as gpumem::buffer does. A copy is complete on return, and must cover the buffer exactly.
  *
  *  A `Range` is anything that a gpumem::host_range accepts; for a pointer and a count, pass
- *  `gpumem::span(pointer, count)`. */
+ *  `gpumem::span<T>(pointer, count)`. */
 class byte_buffer {
  public:
+#if GPUMEM_HAS_CPP17
+  using byte = std::byte; /**< `std::byte`, or before C++17 `unsigned char`. */
+#else
+  using byte = unsigned char;
+#endif
+
   /** An empty buffer without a stream. Makes no call to the library. */
   byte_buffer() noexcept = default;
 
@@ -38,9 +44,9 @@ class byte_buffer {
   byte_buffer(const Range& src, const lease& in) : bytes_(bytes_in(src), in) {}
 
   /** The buffer underneath, for slices, fills, clones and queued copies. */
-  buffer<std::byte>& bytes() noexcept { return bytes_; }
+  buffer<byte>& bytes() noexcept { return bytes_; }
   /** @copydoc bytes() */
-  const buffer<std::byte>& bytes() const noexcept { return bytes_; }
+  const buffer<byte>& bytes() const noexcept { return bytes_; }
 
   /** The first byte's address. */
   void* data() noexcept { return bytes_.data(); }
@@ -66,7 +72,7 @@ class byte_buffer {
   /** Overwrites the bytes with those of `src`. */
   template <class Range>
   void upload(const Range& src, stream_view on = {}) {
-    const span<const std::byte> host = bytes_in(src);
+    const span<const byte> host = bytes_in(src);
     detail::require_equal("bytes", size_bytes(), host.size());
     bytes_.upload(host, on);
   }
@@ -74,8 +80,8 @@ class byte_buffer {
   /** Copies the bytes into `dst`. */
   template <class Range>
   void download(Range&& dst, stream_view on = {}) const {
-    static_assert(detail::keeps_writes<Range, std::byte>, "a download into a temporary is lost");
-    const span<std::byte> host = bytes_in(dst);
+    static_assert(detail::keeps_writes<Range, byte>::value, "a download into a temporary is lost");
+    const span<byte> host = bytes_in(dst);
     detail::require_equal("bytes", host.size(), size_bytes());
     bytes_.download(host, on);
   }
@@ -88,7 +94,7 @@ class byte_buffer {
 
   /** The bytes as one value. */
   template <class T>
-  [[nodiscard]] T download_value(stream_view on = {}) const {
+  GPUMEM_NODISCARD T download_value(stream_view on = {}) const {
     detail::raw_value<T> host;
     download(span<T>(host.address(), 1), on);
     return host.value();
@@ -96,7 +102,7 @@ class byte_buffer {
 
   /** The bytes as elements in a new `std::vector`. Throws unless they make a whole number. */
   template <class T>
-  [[nodiscard]] std::vector<T> to_vector(stream_view on = {}) const {
+  GPUMEM_NODISCARD std::vector<T> to_vector(stream_view on = {}) const {
     std::vector<T> host(count_of<T>());
     download(host, on);
     return host;
@@ -111,11 +117,11 @@ class byte_buffer {
   }
 
   /** As buffer::release(). */
-  [[nodiscard]] void* release() noexcept { return bytes_.release(); }
+  GPUMEM_NODISCARD void* release() noexcept { return bytes_.release(); }
 
  private:
   template <class Range, class T = detail::element_of<Range>,
-            class Byte = std::conditional_t<std::is_const_v<T>, const std::byte, std::byte>>
+            class Byte = typename std::conditional<std::is_const<T>::value, const byte, byte>::type>
   static span<Byte> bytes_in(Range& range) {
     const host_range<T> host = range;
     return {reinterpret_cast<Byte*>(host.data()), detail::bytes_of<T>(host.size())};
@@ -132,7 +138,7 @@ class byte_buffer {
     return size_bytes() / each;
   }
 
-  buffer<std::byte> bytes_;
+  buffer<byte> bytes_;
 };
 
 }  // namespace gpumem

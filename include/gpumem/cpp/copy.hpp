@@ -60,7 +60,7 @@ void upload_value(T* dst, const detail::not_deduced<T>& value, stream_view on = 
 
 /** Reads one value from the device. */
 template <class T>
-[[nodiscard]] T download_value(const T* src, stream_view on = {}) {
+GPUMEM_NODISCARD T download_value(const T* src, stream_view on = {}) {
   detail::raw_value<T> host;
   gpumem::download(host.address(), src, 1, on);
   return host.value();

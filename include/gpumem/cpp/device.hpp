@@ -36,7 +36,7 @@ inline void device_synchronize(int device = GPUMEM_CURRENT_DEVICE) {
 class device_guard {
  public:
   /** Selects `device`. If that is current already, the thread's context is left alone. */
-  [[nodiscard, gnu::visibility("hidden")]] explicit device_guard(int device) {
+  GPUMEM_NODISCARD GPUMEM_HIDDEN explicit device_guard(int device) {
     // Hidden, as is the destructor, so that neither pairs up with that of another release.
     if (device == GPUMEM_CURRENT_DEVICE || device == current_device()) return;
     detail::require_ok(api().gpumem_push_device(device));
@@ -47,7 +47,7 @@ class device_guard {
   device_guard& operator=(const device_guard&) = delete;
 
   /** Gives the thread the context that it had before, or none. */
-  [[gnu::visibility("hidden")]] ~device_guard() {
+  GPUMEM_HIDDEN ~device_guard() {
     if (pushed_ >= 0) detail::call_quietly(&gpumem_api_t::gpumem_pop_device);
   }
 
@@ -69,8 +69,8 @@ inline memory_info mem_get_info() {
 }
 
 /** gpumem's own figures for one kind of memory on one device. */
-[[gnu::visibility("hidden")]] inline gpumem_stats_t stats(memory_kind kind = memory_kind::device,
-                                                          int device = GPUMEM_CURRENT_DEVICE) {
+GPUMEM_HIDDEN inline gpumem_stats_t stats(memory_kind kind = memory_kind::device,
+                                          int device = GPUMEM_CURRENT_DEVICE) {
   // Hidden, or a plugin could bind to a later release's copy, which returns a longer struct.
   gpumem_stats_t figures{};
   figures.struct_size = sizeof figures;
@@ -86,7 +86,7 @@ inline void trim(int device = GPUMEM_CURRENT_DEVICE) {
 namespace detail {
 
 // Hidden for the same reason as stats().
-[[gnu::visibility("hidden")]] inline gpumem_pointer_info_t pointer_info(const void* ptr) {
+GPUMEM_HIDDEN inline gpumem_pointer_info_t pointer_info(const void* ptr) {
   gpumem_pointer_info_t info{};
   info.struct_size = sizeof info;
   require_ok(api().gpumem_get_pointer_info(&info, ptr));

@@ -5,9 +5,9 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <new>
-#include <optional>
 #include <type_traits>
 
 #include "error.hpp"
@@ -29,25 +29,24 @@ enum class memory_kind : gpumem_kind_t {
  *
  *      template <> struct gpumem::is_element<my_type> : std::true_type {}; */
 template <class T>
-struct is_element
-    : std::bool_constant<std::is_trivially_copyable_v<T> ||
-                         (std::is_standard_layout_v<T> && std::is_trivially_destructible_v<T>)> {};
+struct is_element : std::integral_constant<bool, std::is_trivially_copyable<T>::value ||
+                                                     (std::is_standard_layout<T>::value &&
+                                                      std::is_trivially_destructible<T>::value)> {};
 
 namespace detail {
 
-inline constexpr std::size_t block_alignment = 256;
+constexpr std::size_t block_alignment = 256;
 
 // Keeps a parameter from deciding a template argument.
 template <class T>
 using not_deduced = typename std::enable_if<true, T>::type;
 
 inline std::size_t checked_product(std::size_t count, std::size_t bytes_each) {
-  std::size_t bytes = 0;
-  if (__builtin_mul_overflow(count, bytes_each, &bytes)) {
+  if (bytes_each != 0 && count > SIZE_MAX / bytes_each) {
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "gpumem: %zu times %zu bytes overflows a size", count,
          bytes_each);
   }
-  return bytes;
+  return count * bytes_each;
 }
 
 inline std::size_t checked_sum(std::size_t first, std::size_t second) {
@@ -61,7 +60,7 @@ inline std::size_t checked_sum(std::size_t first, std::size_t second) {
 // free of the check, so that an owner of an incomplete type can be a member.
 template <class T>
 std::size_t bytes_of(std::size_t count) {
-  static_assert(is_element<std::remove_cv_t<T>>::value,
+  static_assert(is_element<remove_cv_t<T>>::value,
                 "gpumem moves elements as plain bytes, so the type must be trivially copyable, or "
                 "standard-layout and trivially destructible; specialise gpumem::is_element to "
                 "overrule this");
@@ -74,11 +73,15 @@ class raw_value {
  public:
   raw_value() = default;
   explicit raw_value(const T& original) noexcept {
-    __builtin_memcpy(bytes_, std::addressof(original), sizeof bytes_);
+    std::memcpy(bytes_, std::addressof(original), sizeof bytes_);
   }
 
   T* address() noexcept { return reinterpret_cast<T*>(bytes_); }
+#if GPUMEM_HAS_CPP17
   T value() noexcept { return *std::launder(address()); }
+#else
+  T value() noexcept { return *address(); }
+#endif
 
  private:
   alignas(T) unsigned char bytes_[sizeof(T)];  // NOLINT(bugprone-sizeof-expression): as above.
@@ -86,14 +89,23 @@ class raw_value {
 
 // A copy of `value` that has been read when a queued upload returns; the caller's own might be
 // pinned. A large one would overflow the stack.
+template <class T, bool IsLarge = (sizeof(raw_value<T>) > 4096)>
+struct pageable_value : raw_value<T> {
+  explicit pageable_value(const T& value) noexcept : raw_value<T>(value) {}
+};
+
+// Only copies of bytes read it, so it need not be aligned.
 template <class T>
-auto pageable_copy(const T& value) {
-  if constexpr (sizeof(raw_value<T>) <= 4096) {
-    return std::optional<raw_value<T>>(std::in_place, value);
-  } else {
-    return std::make_unique<raw_value<T>>(value);
+class pageable_value<T, true> {
+ public:
+  explicit pageable_value(const T& value) : bytes_(new unsigned char[sizeof value]) {
+    std::memcpy(bytes_.get(), std::addressof(value), sizeof value);
   }
-}
+  T* address() noexcept { return reinterpret_cast<T*>(bytes_.get()); }
+
+ private:
+  std::unique_ptr<unsigned char[]> bytes_;
+};
 
 }  // namespace detail
 }  // namespace gpumem

@@ -5,6 +5,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <memory>
 #include <type_traits>
 #include <utility>
@@ -21,7 +22,7 @@ template <class T, memory_kind Kind>
 class buffer_slice;
 
 namespace detail {
-struct owner_access;
+struct stream_choice_for;
 }  // namespace detail
 
 /** The common base of gpumem::buffer, gpumem::vector and gpumem::buffer_slice.
@@ -36,8 +37,8 @@ struct owner_access;
 template <class T, memory_kind Kind>
 class elements {
  public:
-  using value_type = std::remove_cv_t<T>;   /**< The element type. */
-  static constexpr memory_kind kind = Kind; /**< Where the elements live. */
+  using value_type = detail::remove_cv_t<T>; /**< The element type. */
+  static constexpr memory_kind kind = Kind;  /**< Where the elements live. */
 
   /** The first element's address. */
   T* data() noexcept { return data_; }
@@ -84,7 +85,7 @@ class elements {
   /** Overwrites the elements with `src`. */
   void upload(host_range<const value_type> src, stream_view on = {}) {
     detail::require_equal("elements", size_, src.size());
-    auto work = choose_stream(on);
+    auto&& work = choose_stream(on);
     transfer(api().gpumem_h2d, data_, src.data(), work);
   }
 
@@ -92,14 +93,14 @@ class elements {
    *  stay unchanged until the stream has passed the copy. */
   void upload_async(host_range<const value_type> src, stream_view on = {}) {
     detail::require_equal("elements", size_, src.size());
-    auto work = choose_stream(on);
+    auto&& work = choose_stream(on);
     transfer(work.may_queue() ? api().gpumem_h2d_async : api().gpumem_h2d, data_, src.data(), work);
   }
 
   /** Copies the elements into `dst`. */
   void download(host_range<value_type> dst, stream_view on = {}) const {
     detail::require_equal("elements", dst.size(), size_);
-    auto work = choose_stream(on);
+    auto&& work = choose_stream(on);
     transfer(api().gpumem_d2h, dst.data(), data_, work);
   }
 
@@ -107,40 +108,32 @@ class elements {
    *  once the stream has passed the copy. */
   void download_async(host_range<value_type> dst, stream_view on = {}) const {
     detail::require_equal("elements", dst.size(), size_);
-    auto work = choose_stream(on);
+    auto&& work = choose_stream(on);
     transfer(work.may_queue() ? api().gpumem_d2h_async : api().gpumem_d2h, dst.data(), data_, work);
   }
 
   /** The elements in a new `std::vector`. */
-  [[nodiscard]] std::vector<value_type> to_vector(stream_view on = {}) const {
-    if constexpr (std::is_same_v<value_type, bool>) {
-      const auto unpacked = std::make_unique<value_type[]>(size_);  // A vector<bool> holds bits.
-      download({unpacked.get(), size_}, on);
-      return std::vector<value_type>(unpacked.get(), unpacked.get() + size_);
-    } else {
-      std::vector<value_type> host(size_);
-      download(host, on);
-      return host;
-    }
+  GPUMEM_NODISCARD std::vector<value_type> to_vector(stream_view on = {}) const {
+    return downloaded(on, std::is_same<value_type, bool>());
   }
 
   /** Sets every element to `value`. */
   void fill(const value_type& value, stream_view on = {}) {
-    auto work = choose_stream(on);
+    auto&& work = choose_stream(on);
     start_fill(value, work);
     work.complete();
   }
 
   /** Queues a fill(). `value` has been read on return. */
   void fill_async(const value_type& value, stream_view on = {}) {
-    auto work = choose_stream(on);
+    auto&& work = choose_stream(on);
     start_fill(value, work);
     if (!work.may_queue()) work.complete();
   }
 
   /** @cond */
  protected:
-  friend struct detail::owner_access;
+  friend struct detail::stream_choice_for;
 
   elements() noexcept = default;
   elements(span<T> range, stream_view own) noexcept
@@ -163,11 +156,11 @@ class elements {
   template <class Copy>
   void transfer(Copy c_call, value_type* dst, const value_type* src,
                 detail::stream_choice& work) const {
-    if constexpr (Kind == memory_kind::pinned) {
+    if (Kind == memory_kind::pinned) {
       work.complete();
       if (size_ == 0) return;
       detail::require_host_memory(dst == data_ ? src : dst);
-      __builtin_memmove(static_cast<void*>(dst), src, size_bytes());
+      std::memmove(static_cast<void*>(dst), src, size_bytes());
     } else {
       detail::require_ok(c_call(dst, src, size_bytes(), work.stream()));
     }
@@ -185,19 +178,47 @@ class elements {
     return data_;
   }
 
+  std::vector<value_type> downloaded(stream_view on, std::false_type /*is_bool*/) const {
+    std::vector<value_type> host(size_);
+    download(host, on);
+    return host;
+  }
+
+  // A vector<bool> holds bits.
+  std::vector<value_type> downloaded(stream_view on, std::true_type /*is_bool*/) const {
+    const std::unique_ptr<value_type[]> unpacked(new value_type[size_]);
+    download({unpacked.get(), size_}, on);
+    return std::vector<value_type>(unpacked.get(), unpacked.get() + size_);
+  }
+
   void start_fill(const value_type& value, detail::stream_choice& work) {
-    auto pageable = detail::pageable_copy(value);
-    constexpr std::size_t each = sizeof *pageable;
-    if constexpr (Kind == memory_kind::pinned) {
+    detail::pageable_value<value_type> pageable(value);
+    constexpr std::size_t each = sizeof(detail::raw_value<value_type>);
+    if (Kind == memory_kind::pinned) {
       work.complete();
-      for (T& element : *this) {
-        __builtin_memcpy(static_cast<void*>(std::addressof(element)), pageable->address(), each);
-      }
+      for (std::size_t i = 0; i < size_; ++i)
+        std::memcpy(static_cast<void*>(data_ + i), pageable.address(), each);
     } else {
-      detail::fill_async(data_, pageable->address(), each, size_bytes(), work.stream());
+      detail::fill_async(data_, pageable.address(), each, size_bytes(), work.stream());
     }
   }
 };
+
+#if !GPUMEM_HAS_CPP17
+template <class T, memory_kind Kind>
+constexpr memory_kind elements<T, Kind>::kind;
+#endif
+
+namespace detail {
+
+// An owner's choice of stream, for functions that are not its members.
+struct stream_choice_for : stream_choice {
+  template <class T, memory_kind Kind>
+  stream_choice_for(const elements<T, Kind>& owner, stream_view on)
+      : stream_choice(owner.own_, owner.empty() ? nullptr : owner.data(), on) {}
+};
+
+}  // namespace detail
 
 /** A checked part of a buffer or vector, which knows its owner's stream. It owns nothing, and is
  *  valid until the owner frees or moves its memory. */

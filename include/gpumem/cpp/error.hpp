@@ -9,6 +9,7 @@
 #include <stdexcept>
 
 #include "../gpumem.h"
+#include "language.hpp"
 
 /** The C++ wrappers. */
 namespace gpumem {
@@ -50,8 +51,7 @@ class out_of_memory : public std::bad_alloc, public error {
 };
 
 // Not std::to_string: its static table would keep a plugin from ever being unloaded.
-[[noreturn, gnu::cold, gnu::format(printf, 2, 3)]] inline void fail(gpumem_status_t status,
-                                                                    const char* format, ...) {
+GPUMEM_REPORTS_FAILURE inline void fail(gpumem_status_t status, const char* format, ...) {
   char message[1024];
   std::va_list arguments;
   va_start(arguments, format);

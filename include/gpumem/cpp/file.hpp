@@ -10,10 +10,12 @@
 #include <system_error>
 
 #include "buffer.hpp"
+#include "stdio_file.hpp"
 
 namespace gpumem {
 
-/** The type of every path parameter: a C string, a `std::string` or a `std::filesystem::path`. */
+/** The type of every path parameter: a C string, a `std::string` or a `std::filesystem::path`. On
+ *  Windows the text is UTF-8, so pass such a path's `u8string()`. */
 class path_view {
  public:
   /** Views `text`. */
@@ -32,24 +34,19 @@ class path_view {
 
 namespace detail {
 
-struct owner_access {
-  template <class T, memory_kind Kind>
-  static stream_choice choose_stream(const elements<T, Kind>& owner, stream_view on) {
-    return owner.choose_stream(on);
-  }
-};
-
 class open_file {
  public:
-  open_file(path_view path, const char* mode) : path_(path), file_(std::fopen(path.c_str(), mode)) {
+  open_file(path_view path, bool is_for_writing)
+      : path_(path), file_(open_binary(path.c_str(), is_for_writing)) {
     if (!file_) refuse("open");
   }
 
-  int descriptor() const noexcept { return fileno(file_.get()); }
+  gpumem_file_t handle() const noexcept { return handle_of(file_.get()); }
 
   std::uint64_t size() const {
-    if (fseeko(file_.get(), 0, SEEK_END) != 0) refuse("find the size of");
-    return static_cast<std::uint64_t>(ftello(file_.get()));
+    const std::int64_t end = seek_to_end(file_.get());
+    if (end < 0) refuse("find the size of");
+    return static_cast<std::uint64_t>(end);
   }
 
   void require_ok(gpumem_status_t status) const {
@@ -81,26 +78,26 @@ class open_file {
 template <class T>
 void read_file(T* dst, std::size_t count, path_view path, std::uint64_t offset = 0,
                stream_view on = {}) {
-  const detail::open_file file(path, "rbe");
+  const detail::open_file file(path, /*is_for_writing=*/false);
   file.require_ok(
-      api().gpumem_read_file(dst, file.descriptor(), offset, detail::bytes_of<T>(count), on));
+      api().gpumem_read_file(dst, file.handle(), offset, detail::bytes_of<T>(count), on));
 }
 
 /** A whole file as a new buffer, made with `on`. Throws unless it is a whole number of elements. */
 template <class T>
-[[nodiscard]] buffer<T> read_file(path_view path, stream_view on = {}) {
-  const detail::open_file file(path, "rbe");
+GPUMEM_NODISCARD buffer<T> read_file(path_view path, stream_view on = {}) {
+  const detail::open_file file(path, /*is_for_writing=*/false);
   const std::size_t bytes = file.size();
   const std::size_t each = detail::bytes_of<T>(1);
   // A directory opens, and claims a size. Reading nothing from it says what is wrong.
-  file.require_ok(api().gpumem_read_file(nullptr, file.descriptor(), 0, 0, on));
+  file.require_ok(api().gpumem_read_file(nullptr, file.handle(), 0, 0, on));
   if (bytes % each != 0) {
     detail::fail(GPUMEM_ERROR_INVALID_ARGUMENT,
                  "gpumem: the %zu bytes of %s are no whole number of elements of %zu", bytes,
                  path.c_str(), each);
   }
   buffer<T> contents(bytes / each, on);
-  file.require_ok(api().gpumem_read_file(contents.data(), file.descriptor(), 0, bytes, on));
+  file.require_ok(api().gpumem_read_file(contents.data(), file.handle(), 0, bytes, on));
   return contents;
 }
 
@@ -110,9 +107,8 @@ void write_file(path_view path, const T* src, std::size_t count, stream_view on 
   // A stale pointer or a released region must not cost the file its contents, so a copy comes
   // first.
   if (count != 0) (void)gpumem::download_value(src + (count - 1), on);
-  detail::open_file file(path, "wbe");
-  file.require_ok(
-      api().gpumem_write_file(file.descriptor(), 0, src, detail::bytes_of<T>(count), on));
+  detail::open_file file(path, /*is_for_writing=*/true);
+  file.require_ok(api().gpumem_write_file(file.handle(), 0, src, detail::bytes_of<T>(count), on));
   file.close();
 }
 
@@ -121,7 +117,7 @@ void write_file(path_view path, const T* src, std::size_t count, stream_view on 
 template <class T, memory_kind Kind>
 void write_file(path_view path, const elements<T, Kind>& src, stream_view on = {}) {
   static_assert(Kind != memory_kind::pinned, "the host can write pinned memory to a file itself");
-  auto work = detail::owner_access::choose_stream(src, on);
+  detail::stream_choice_for work(src, on);
   gpumem::write_file(path, src.data(), src.size(), work.stream());
 }
 

@@ -4,6 +4,7 @@
 #define GPUMEM_CPP_FILL_HPP
 
 #include <cstddef>
+#include <cstring>
 
 #include "library.hpp"
 
@@ -13,7 +14,7 @@ namespace detail {
 // The shortest pattern that gpumem_fill_async() accepts and `value` consists of; 0 if none does.
 inline std::size_t pattern_bytes(const unsigned char* value, std::size_t value_bytes) noexcept {
   for (std::size_t period = 1; period <= 16 && value_bytes % period == 0; period *= 2) {
-    if (__builtin_memcmp(value, value + period, value_bytes - period) == 0) return period;
+    if (std::memcmp(value, value + period, value_bytes - period) == 0) return period;
   }
   return 0;
 }

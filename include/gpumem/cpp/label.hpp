@@ -13,7 +13,7 @@ namespace gpumem {
 class scoped_label {
  public:
   /** Copies `text`. */
-  [[nodiscard]] explicit scoped_label(const char* text) : api_(api()) {
+  GPUMEM_NODISCARD explicit scoped_label(const char* text) : api_(api()) {
     detail::require_ok(api_.gpumem_push_label(text));
   }
   scoped_label(const scoped_label&) = delete;

@@ -13,7 +13,7 @@
 namespace gpumem {
 namespace detail {
 
-[[gnu::visibility("hidden")]] inline const gpumem_api_t* find_api() {
+GPUMEM_HIDDEN inline const gpumem_api_t* find_api() {
 #ifdef GPUMEM_DLOPEN
   const gpumem_library_t library = gpumem_load(nullptr, GPUMEM_API_VERSION);
   if (!library.api) fail(GPUMEM_ERROR_UNSUPPORTED, "%s", library.error);
@@ -34,7 +34,7 @@ namespace detail {
 /** The C API: of the linked library or, if `GPUMEM_DLOPEN` is defined, of the one that
  *  gpumem_load() finds. If that is absent or too old, throws #GPUMEM_ERROR_UNSUPPORTED and looks
  *  again on the next call. */
-[[gnu::visibility("hidden")]] inline const gpumem_api_t& api() {
+GPUMEM_HIDDEN inline const gpumem_api_t& api() {
   // Hidden, or GCC would make this a process-wide symbol that keeps a plugin from unloading.
   static const gpumem_api_t* const table = detail::find_api();
   return *table;
@@ -43,8 +43,8 @@ namespace detail {
 /** Throws gpumem::error, with the caller's file and line, if a C call failed:
  *
  *      gpumem::check(gpumem::api().gpumem_set_limit(0, bytes)); */
-inline void check(gpumem_status_t status, const char* file = __builtin_FILE(),
-                  int line = __builtin_LINE()) {
+inline void check(gpumem_status_t status, const char* file = GPUMEM_CALLERS_FILE,
+                  int line = GPUMEM_CALLERS_LINE) {
   if (status != GPUMEM_OK) detail::fail(status, "%s:%d: %s", file, line, api().gpumem_last_error());
 }
 

@@ -4,6 +4,7 @@
 #define GPUMEM_CPP_MIRROR_HPP
 
 #include <cstddef>
+#include <cstring>
 #include <memory>
 
 #include "buffer.hpp"
@@ -22,7 +23,7 @@ enum class device_offset : std::size_t {};
  *  The host array is ordinary memory and starts as zero bytes; the device array starts
  *  uninitialised. The two offsets have their own types, so they cannot be swapped:
  *
- *      data.upload(gpumem::device_offset{100}, gpumem::host_offset{0}, 50); */
+ *      data.upload(gpumem::device_offset(100), gpumem::host_offset(0), 50); */
 template <class T>
 class mirror {
  public:
@@ -50,7 +51,7 @@ class mirror {
 
   /** Sets the host array to zero bytes. */
   void clear_host() noexcept {
-    if (!host().empty()) __builtin_memset(host_.get(), 0, host().size_bytes());
+    if (!host().empty()) std::memset(host_.get(), 0, host().size_bytes());
   }
 
   /** Copies to the device, from the start, as many elements as the shorter side has. */
@@ -73,6 +74,8 @@ class mirror {
   using host_array = std::unique_ptr<detail::raw_value<T>[]>;
 
   static host_array allocate_host(std::size_t count) {
+    static_assert(GPUMEM_HAS_CPP17 || alignof(T) <= alignof(std::max_align_t),
+                  "a mirror of an over-aligned type needs C++17");
     detail::bytes_of<T>(count);  // Reports an overflow as the device side does.
     return host_array(new detail::raw_value<T>[count]);
   }

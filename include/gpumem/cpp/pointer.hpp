@@ -8,6 +8,7 @@
 #define GPUMEM_CPP_POINTER_HPP
 
 #include <cstddef>
+#include <cstring>
 #include <memory>
 #include <type_traits>
 
@@ -35,8 +36,7 @@ namespace detail {
 
 // Hidden for the same reason as stats().
 template <class T>
-[[gnu::visibility("hidden")]] gpumem_request_t request_for(memory_kind kind, std::size_t count,
-                                                           stream_view on) {
+GPUMEM_HIDDEN gpumem_request_t request_for(memory_kind kind, std::size_t count, stream_view on) {
   gpumem_request_t request{};
   request.struct_size = sizeof request;
   request.bytes = bytes_of<T>(count);
@@ -76,7 +76,7 @@ T* allocate(std::size_t count, const lease& in) {
 template <class T>
 void initialize(memory_kind kind, T* dst, const T* src, std::size_t count, stream_view on) {
   if (kind != memory_kind::device) {
-    if (count != 0) __builtin_memcpy(static_cast<void*>(dst), src, bytes_of<T>(count));
+    if (count != 0) std::memcpy(static_cast<void*>(dst), src, bytes_of<T>(count));
   } else if (on.given()) {
     gpumem::upload_async(dst, src, count, on);
   } else {
@@ -88,64 +88,64 @@ void initialize(memory_kind kind, T* dst, const T* src, std::size_t count, strea
 
 /** One uninitialised `T`. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] unique_ptr<T> make_unique_object(stream_view on = {}) {
+GPUMEM_NODISCARD unique_ptr<T> make_unique_object(stream_view on = {}) {
   return unique_ptr<T>(detail::allocate<T>(Kind, 1, on));
 }
 
 /** One `T` that holds `value`. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] unique_ptr<T> make_unique_value(const T& value, stream_view on = {}) {
+GPUMEM_NODISCARD unique_ptr<T> make_unique_value(const T& value, stream_view on = {}) {
   unique_ptr<T> object = gpumem::make_unique_object<T, Kind>(on);
-  auto pageable = detail::pageable_copy(value);
-  detail::initialize(Kind, object.get(), pageable->address(), 1, on);
+  detail::pageable_value<T> pageable(value);
+  detail::initialize(Kind, object.get(), pageable.address(), 1, on);
   return object;
 }
 
 /** `count` uninitialised elements. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] unique_ptr<T[]> make_unique_array(std::size_t count, stream_view on = {}) {
+GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, stream_view on = {}) {
   return unique_ptr<T[]>(detail::allocate<T>(Kind, count, on));
 }
 
 /** One uninitialised `T` in the region of `in`, made with its stream. */
 template <class T>
-[[nodiscard]] unique_ptr<T> make_unique_object(const lease& in) {
+GPUMEM_NODISCARD unique_ptr<T> make_unique_object(const lease& in) {
   return unique_ptr<T>(detail::allocate<T>(1, in));
 }
 
 /** `count` uninitialised elements in the region of `in`, made with its stream. */
 template <class T>
-[[nodiscard]] unique_ptr<T[]> make_unique_array(std::size_t count, const lease& in) {
+GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, const lease& in) {
   return unique_ptr<T[]>(detail::allocate<T>(count, in));
 }
 
 /** One uninitialised `T`. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] std::shared_ptr<T> make_shared_object(stream_view on = {}) {
+GPUMEM_NODISCARD std::shared_ptr<T> make_shared_object(stream_view on = {}) {
   return gpumem::make_unique_object<T, Kind>(on);
 }
 
 /** One `T` that holds `value`. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] std::shared_ptr<T> make_shared_value(const T& value, stream_view on = {}) {
+GPUMEM_NODISCARD std::shared_ptr<T> make_shared_value(const T& value, stream_view on = {}) {
   return gpumem::make_unique_value<T, Kind>(value, on);
 }
 
 /** `count` uninitialised elements, as a pointer to the first. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] std::shared_ptr<T> make_shared_array(std::size_t count, stream_view on = {}) {
+GPUMEM_NODISCARD std::shared_ptr<T> make_shared_array(std::size_t count, stream_view on = {}) {
   return unique_ptr<T>(detail::allocate<T>(Kind, count, on));
 }
 
 /** One uninitialised `T`, for delete_object() to free. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] T* new_object(stream_view on = {}) {
+GPUMEM_NODISCARD T* new_object(stream_view on = {}) {
   return gpumem::make_unique_object<T, Kind>(on).release();
 }
 
 /** One `T` that holds `value`, for delete_object() to free. */
 template <class T, memory_kind Kind = memory_kind::device>
-[[nodiscard]] T* new_value(const T& value, stream_view on = {}) {
+GPUMEM_NODISCARD T* new_value(const T& value, stream_view on = {}) {
   return gpumem::make_unique_value<T, Kind>(value, on).release();
 }
 

@@ -56,7 +56,7 @@ class region {
   void prefetch() const { detail::require_ok(api().gpumem_region_prefetch(get())); }
 
   /** Its figures. */
-  [[gnu::visibility("hidden")]] gpumem_region_info_t info() const {
+  GPUMEM_HIDDEN gpumem_region_info_t info() const {
     // Hidden for the same reason as stats().
     gpumem_region_info_t figures{};
     figures.struct_size = sizeof figures;
@@ -86,8 +86,8 @@ enum class lease_access {
 class lease {
  public:
   /** Acquires `of` on `on`, as gpumem_region_acquire() does. */
-  [[nodiscard]] lease(const region& of, stream_view on,
-                      lease_access allowed = lease_access::read_write)
+  GPUMEM_NODISCARD lease(const region& of, stream_view on,
+                         lease_access allowed = lease_access::read_write)
       : stream_(on.given() ? on : stream_view(nullptr)), alive_(on.ticket_, on.get()) {
     const gpumem_status_t status = allowed == lease_access::read_only
                                        ? api().gpumem_region_acquire_read_only(of.get(), stream_)

@@ -5,7 +5,6 @@
 
 #include <cstddef>
 #include <initializer_list>
-#include <string>  // The lightest header that is sure to declare std::data and std::size.
 #include <type_traits>
 #include <utility>
 
@@ -23,45 +22,48 @@ namespace gpumem {
 namespace detail {
 
 template <class Range>
-using element_of = std::remove_pointer_t<decltype(std::data(std::declval<Range&>()))>;
+using element_of =
+    typename std::remove_pointer<decltype(detail::data_of(std::declval<Range&>()))>::type;
 
 // What is written to a temporary owner is lost.
 template <class Range, class T>
-inline constexpr bool keeps_writes = std::is_const_v<T> || std::is_lvalue_reference_v<Range> ||
-                                     std::is_trivially_destructible_v<Range>;
+struct keeps_writes
+    : std::integral_constant<bool, std::is_const<T>::value ||
+                                       std::is_lvalue_reference<Range>::value ||
+                                       std::is_trivially_destructible<Range>::value> {};
 
 // Comparing arrays lets const be added, and refuses a derived type, whose stride may differ.
 template <class Range, class T>
-using if_range_of = std::enable_if_t<std::is_convertible_v<element_of<Range> (*)[], T (*)[]> &&
-                                         keeps_writes<Range, T>,
-                                     decltype(std::size(std::declval<Range&>()))>;
-
-template <class Range, class = void>
-inline constexpr bool has_strides = false;
-
-template <class Range>
-inline constexpr bool
-    has_strides<Range, std::void_t<decltype(std::declval<Range&>().outerStride())>> = true;
+using if_range_of = enable_if_t<std::is_convertible<element_of<Range> (*)[], T (*)[]>::value &&
+                                    keeps_writes<Range, T>::value,
+                                decltype(detail::size_of(std::declval<Range&>()))>;
 
 // A part of an Eigen matrix has data() and size() too, even where its elements lie apart.
 template <class Range>
-constexpr std::size_t adjacent_elements(Range& range) {
-  if constexpr (has_strides<Range>) {
-    const bool has_gaps = (range.innerSize() > 1 && range.innerStride() != 1) ||
-                          (range.outerSize() > 1 && range.outerStride() != range.innerSize());
-    if (has_gaps && range.size() != 0) {
-      fail(GPUMEM_ERROR_INVALID_ARGUMENT,
-           "gpumem: the range has gaps between its elements; copy it first");
-    }
+constexpr auto has_gaps(Range& range, int /*preferred*/) -> decltype(range.outerStride(), true) {
+  return range.size() != 0 && ((range.innerSize() > 1 && range.innerStride() != 1) ||
+                               (range.outerSize() > 1 && range.outerStride() != range.innerSize()));
+}
+
+template <class Range>
+constexpr bool has_gaps(Range& /*range*/, long /*otherwise*/) {
+  return false;
+}
+
+template <class Range>
+GPUMEM_CONSTEXPR17 std::size_t adjacent_elements(Range& range) {
+  if (detail::has_gaps(range, 0)) {
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
+         "gpumem: the range has gaps between its elements; copy it first");
   }
-  return static_cast<std::size_t>(std::size(range));
+  return static_cast<std::size_t>(detail::size_of(range));
 }
 
 template <class Range, class = void>
 struct is_on_device : std::false_type {};
 
 template <class Range>
-struct is_on_device<Range, std::enable_if_t<std::decay_t<Range>::kind == memory_kind::device>>
+struct is_on_device<Range, enable_if_t<decay_t<Range>::kind == memory_kind::device>>
     : std::true_type {};
 
 }  // namespace detail
@@ -70,7 +72,7 @@ struct is_on_device<Range, std::enable_if_t<std::decay_t<Range>::kind == memory_
 template <class T>
 class span {
  public:
-  using value_type = std::remove_cv_t<T>; /**< The element type. */
+  using value_type = detail::remove_cv_t<T>; /**< The element type. */
 
   /** An empty span. */
   constexpr span() noexcept = default;
@@ -80,17 +82,17 @@ class span {
       : data_(first), size_(count) {}
 
   /** Adds `const`. */
-  template <class U, std::enable_if_t<std::is_same_v<const U, T>, int> = 0>
+  template <class U, detail::enable_if_t<std::is_same<const U, T>::value, int> = 0>
   GPUMEM_HOST_DEVICE constexpr span(span<U> other) noexcept : span(other.data(), other.size()) {}
 
   /** All of an array, or of anything whose `data()` points to `size()` adjacent elements. Throws
    *  for an Eigen view with gaps. Elements that can be written cannot be a temporary owner's. */
   template <class Range, detail::if_range_of<Range, T> = 0,
-            std::enable_if_t<!std::is_base_of_v<span<value_type>, std::decay_t<Range>> &&
-                                 !std::is_base_of_v<span, std::decay_t<Range>>,
-                             int> = 0>
+            detail::enable_if_t<!std::is_base_of<span<value_type>, detail::decay_t<Range>>::value &&
+                                    !std::is_base_of<span, detail::decay_t<Range>>::value,
+                                int> = 0>
   constexpr span(Range&& range)  // NOLINT(bugprone-forwarding-reference-overload): excluded above.
-      : span(std::data(range), detail::adjacent_elements(range)) {}
+      : span(detail::data_of(range), detail::adjacent_elements(range)) {}
 
   /** The first element's address. */
   GPUMEM_HOST_DEVICE constexpr T* data() const noexcept { return data_; }
@@ -123,9 +125,11 @@ class span {
   std::size_t size_ = 0;
 };
 
+#if GPUMEM_HAS_CPP17
 /** Takes the element type from the range. */
 template <class Range>
 span(Range&&) -> span<detail::element_of<Range>>;
+#endif
 
 /** The parameter type for the host side of a copy. Pass a `std::vector`, an array, a span, a pinned
  *  or managed buffer, or `{pointer, count}`. A device buffer does not compile. */
@@ -133,19 +137,19 @@ template <class T>
 class host_range : public span<T> {
  public:
   /** The `count` elements at `first`. */
-  template <class U, std::enable_if_t<std::is_convertible_v<U (*)[], T (*)[]>, int> = 0>
+  template <class U, detail::enable_if_t<std::is_convertible<U (*)[], T (*)[]>::value, int> = 0>
   constexpr host_range(U* first, std::size_t count) noexcept : span<T>(first, count) {}
 
   /** All of `range`. */
   template <class Range, detail::if_range_of<Range, T> = 0,
-            std::enable_if_t<!detail::is_on_device<Range>::value, int> = 0>
+            detail::enable_if_t<!detail::is_on_device<Range>::value, int> = 0>
   constexpr host_range(
       Range&& range)  // NOLINT(bugprone-forwarding-reference-overload): a copy too.
-      : span<T>(std::data(range), detail::adjacent_elements(range)) {}
+      : span<T>(detail::data_of(range), detail::adjacent_elements(range)) {}
 
   /** A source written out in braces. */
-  template <class U = T, std::enable_if_t<std::is_const_v<U>, int> = 0>
-  constexpr host_range(std::initializer_list<std::remove_cv_t<T>> list) noexcept
+  template <class U = T, detail::enable_if_t<std::is_const<U>::value, int> = 0>
+  constexpr host_range(std::initializer_list<detail::remove_cv_t<T>> list) noexcept
       : span<T>(list.begin(), list.size()) {}
 };
 

@@ -47,8 +47,9 @@ class stream_view {
 
   /** A `cudaStream_t`, #GPUMEM_STREAM_PER_THREAD or `nullptr`. */
   template <class Handle,
-            std::enable_if_t<
-                std::is_same_v<Handle, gpumem_stream_t> || std::is_null_pointer_v<Handle>, int> = 0,
+            detail::enable_if_t<std::is_same<Handle, gpumem_stream_t>::value ||
+                                    std::is_same<Handle, std::nullptr_t>::value,
+                                int> = 0,
             class Default = GPUMEM_DETAIL_DEFAULT_STREAM>
   constexpr stream_view(Handle raw) noexcept : handle_(Default::resolve(raw)), given_(true) {}
 
@@ -113,11 +114,11 @@ class stream : public stream_view {
 
   /** Takes over the stream; `other` then names none. */
   stream(stream&& other) noexcept
-      : stream_view(std::exchange<stream_view>(other, {})), hold_(std::move(other.hold_)) {}
+      : stream_view(detail::take<stream_view>(other)), hold_(std::move(other.hold_)) {}
 
   /** Destroys this stream and takes over that of `other`. */
   stream& operator=(stream&& other) noexcept {
-    stream_view::operator=(std::exchange<stream_view>(other, {}));
+    stream_view::operator=(detail::take<stream_view>(other));
     hold_ = std::move(other.hold_);
     return *this;
   }

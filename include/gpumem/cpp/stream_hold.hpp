@@ -18,7 +18,7 @@ namespace detail {
 // The low bits count a stream's holds. The rest is a generation, which rises each time the slot is
 // given to a new stream. Slots are never freed, so a ticket can always look at its own.
 using stream_slot = std::atomic<std::uint64_t>;
-inline constexpr std::uint64_t one_generation = std::uint64_t{1} << 20;
+constexpr std::uint64_t one_generation = std::uint64_t{1} << 20;
 
 struct stream_ticket {
   stream_slot* slot = nullptr;
@@ -31,14 +31,17 @@ struct stream_slots {
 };
 
 // Returns the ticket of a free slot, with one hold on it. Hidden for the same reason as api().
-[[gnu::visibility("hidden")]] inline stream_ticket claim_stream_slot() {
+GPUMEM_HIDDEN inline stream_ticket claim_stream_slot() {
   static stream_slots first{};
   for (stream_slots* page = &first;; page = page->more) {
     for (stream_slot& slot : page->slots) {
       std::uint64_t seen = slot;
       const std::uint64_t next = seen + one_generation;
       if (seen % one_generation == 0 && slot.compare_exchange_strong(seen, next + 1)) {
-        return {&slot, next / one_generation};
+        stream_ticket ticket;
+        ticket.slot = &slot;
+        ticket.generation = next / one_generation;
+        return ticket;
       }
     }
     if (!page->more) {
@@ -73,7 +76,7 @@ class stream_hold {
   }
 
   stream_hold(stream_hold&& other) noexcept
-      : ticket_(std::exchange(other.ticket_, {})), handle_(other.handle_) {}
+      : ticket_(take(other.ticket_)), handle_(other.handle_) {}
 
   stream_hold& operator=(stream_hold&& other) noexcept {
     stream_hold taken(std::move(other));

@@ -33,7 +33,7 @@ class vector : public elements<T, memory_kind::device> {
 
   /** An empty vector that grows to at most `max_count` elements with no copy and no change of
    *  address, and takes memory only as it grows. Needs #GPUMEM_FEATURE_GROWABLE. */
-  [[nodiscard]] static vector with_fixed_address(std::size_t max_count, stream_view on = {}) {
+  GPUMEM_NODISCARD static vector with_fixed_address(std::size_t max_count, stream_view on = {}) {
     if (max_count == 0) {
       detail::fail(GPUMEM_ERROR_INVALID_ARGUMENT,
                    "gpumem: a fixed address needs a maximum above 0");
@@ -92,8 +92,8 @@ class vector : public elements<T, memory_kind::device> {
   /** Adds one element at the end; `value` has been read on return. Each call is a copy to the
    *  device, so prefer append() for many. */
   void push_back(const T& value, stream_view on = {}) {
-    auto pageable = detail::pageable_copy(value);
-    append({pageable->address(), 1}, on);
+    detail::pageable_value<T> pageable(value);
+    append({pageable.address(), 1}, on);
   }
 
   /** Exchanges elements and streams with `other`. */
@@ -112,7 +112,7 @@ class vector : public elements<T, memory_kind::device> {
 
   void set_capacity(std::size_t count, stream_view on) {
     if (fixed_address_) {
-      auto work = storage_.choose_stream(on);
+      auto&& work = storage_.choose_stream(on);
       storage_.reallocate(count, work);
       if (!work.is_own()) work.complete();
     } else {

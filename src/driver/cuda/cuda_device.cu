@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "os/shared_memory.hpp"
+
 namespace gpumem::internal {
 
 int device_attribute(CUdevice_attribute attribute, int device) {
@@ -49,6 +51,8 @@ CudaDevice::CudaDevice(int ordinal, Peers& peers)
   for (const auto& [name, feature] : features) {
     if (attribute(name)) facts.features |= feature;
   }
+
+  if (!kSharesByDescriptor) facts.features &= ~uint64_t{GPUMEM_FEATURE_SHAREABLE};
 
   check_addresses();
   if (!pins_in_place_) {

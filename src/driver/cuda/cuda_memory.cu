@@ -1,8 +1,6 @@
 // A context's memory: plain, mapped, pinned and managed.
-#include <fcntl.h>
-
 #include "driver/cuda/cuda_context.hpp"
-#include "os/file.hpp"
+#include "os/shared_memory.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -134,7 +132,7 @@ int CudaContext::export_mapping(Address range) {
   cu.MemRelease(memory);
   if (result != CUDA_SUCCESS) require_spare_descriptor();
   check(result, "exporting the block");
-  fcntl(fd, F_SETFD, FD_CLOEXEC);
+  close_on_exec(fd);
   return fd;
 }
 

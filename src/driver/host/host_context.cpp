@@ -13,14 +13,8 @@ HostContext::HostContext(HostDriver& driver, int device)
     : Context(device, driver.properties(device)),
       driver_(driver),
       memory_(driver.memory()),
-      legacy_(new_stream(false)) {
-  if (pthread_key_create(&per_thread_,
-                         [](void* held) { delete static_cast<SharedStream*>(held); })) {
-    fail(GPUMEM_ERROR_SYSTEM, "the process has no thread-local key left");
-  }
-}
-
-HostContext::~HostContext() { pthread_key_delete(per_thread_); }
+      legacy_(new_stream(false)),
+      per_thread_([](void* held) { delete static_cast<SharedStream*>(held); }) {}
 
 void HostContext::begin_call() { driver_.begin_call(); }
 
@@ -40,9 +34,9 @@ SharedStream HostContext::new_stream(bool is_per_thread) {
 SharedStream HostContext::resolve(Stream stream) {
   if (!is_default(stream)) return driver_.handles().streams.find(stream).stream;
   if (stream != GPUMEM_STREAM_PER_THREAD) return legacy_;
-  if (void* const held = pthread_getspecific(per_thread_)) return *static_cast<SharedStream*>(held);
+  if (void* const held = per_thread_.get()) return *static_cast<SharedStream*>(held);
   auto fresh = std::make_unique<SharedStream>(new_stream(true));
-  if (pthread_setspecific(per_thread_, fresh.get())) throw std::bad_alloc();
+  per_thread_.set(fresh.get());
   return *fresh.release();
 }
 

@@ -1,10 +1,9 @@
 // One device of the host back end.
 #pragma once
 
-#include <pthread.h>
-
 #include "driver/host/host_handles.hpp"
 #include "driver/host/host_memory.hpp"
+#include "os/os.hpp"
 
 namespace gpumem::internal {
 
@@ -13,7 +12,6 @@ class HostDriver;
 class HostContext : public Context {
  public:
   HostContext(HostDriver& driver, int device);
-  ~HostContext() override;
 
   // Runs first in every call that can fail.
   virtual void begin_call();
@@ -81,8 +79,7 @@ class HostContext : public Context {
   // orders its work before a later wait for all streams.
   std::vector<Member> members_;
   const std::shared_ptr<HostStream> legacy_;
-  // Unlike a thread_local, it is still there for destructors that run after main.
-  pthread_key_t per_thread_{};
+  ThreadKey per_thread_;
 };
 
 }  // namespace gpumem::internal

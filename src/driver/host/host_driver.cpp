@@ -2,6 +2,8 @@
 
 #include <cstring>
 
+#include "os/shared_memory.hpp"
+
 namespace gpumem::internal {
 namespace {
 
@@ -27,7 +29,8 @@ gpumem_device_properties_t HostDriver::properties(int device) {
   std::memcpy(facts.backend, "host", sizeof "host");
   facts.total_bytes = memory_.info(device).total;
   facts.features = GPUMEM_FEATURE_MANAGED | GPUMEM_FEATURE_PREFETCH | GPUMEM_FEATURE_GROWABLE |
-                   GPUMEM_FEATURE_SHAREABLE | GPUMEM_FEATURE_CONCURRENT_MANAGED;
+                   GPUMEM_FEATURE_CONCURRENT_MANAGED;
+  if (kSharesByDescriptor) facts.features |= GPUMEM_FEATURE_SHAREABLE;
   facts.fallbacks = fallbacks_.c_str();
   return facts;
 }

@@ -1,11 +1,9 @@
 #include "driver/host/host_memory.hpp"
 
-#include <sys/mman.h>
-#include <unistd.h>
-
 #include <mutex>
 
 #include "os/os.hpp"
+#include "os/shared_memory.hpp"
 
 namespace gpumem::internal {
 namespace {
@@ -37,7 +35,9 @@ void HostMemory::unreserve(Address range) noexcept {
 }
 
 bool HostMemory::map(Address range, size_t bytes, int fd, bool is_import) {
-  Cleanup close_descriptor([&] { fd >= 0 && close(fd); });
+  Cleanup undo([&] {
+    if (fd >= 0) close_descriptor(fd);
+  });
   const std::lock_guard lock(mutex_);
   const Region& region = around(regions_, range)->second;
   size_t& used = used_[static_cast<size_t>(region.device)];
@@ -46,15 +46,13 @@ bool HostMemory::map(Address range, size_t bytes, int fd, bool is_import) {
 
   mappings_.emplace(range, Mapping{bytes, std::make_shared<size_t>(charged), fd});
   const Address backing = range + region.bytes;
-  const bool opened = fd < 0 ? open_pages(backing, bytes)
-                             : mmap(pointer_to(backing), bytes, PROT_READ | PROT_WRITE,
-                                    MAP_SHARED | MAP_FIXED, fd, 0) != MAP_FAILED;
+  const bool opened = fd < 0 ? open_pages(backing, bytes) : map_shared_memory(backing, bytes, fd);
   if (!opened) {
     mappings_.erase(range);
     return false;
   }
   used += charged;
-  close_descriptor.dismiss();
+  undo.dismiss();
   return true;
 }
 
@@ -71,7 +69,7 @@ void HostMemory::unmap(Address range) noexcept {
   const Region& region = around(regions_, range)->second;
   const Mapping mapping = mappings_.extract(range).mapped();
   close_pages(range + region.bytes, mapping.bytes);
-  if (mapping.fd >= 0) close(mapping.fd);
+  if (mapping.fd >= 0) close_descriptor(mapping.fd);
   if (mapping.charged.use_count() == 1)
     used_[static_cast<size_t>(region.device)] -= *mapping.charged;
 }

@@ -1,40 +1,9 @@
 // A host device's memory: plain, mapped, pinned and managed.
-#include <fcntl.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
-
-#include <cerrno>
-#include <cstring>
-
 #include "driver/host/host_context.hpp"
-#include "os/file.hpp"
 #include "os/os.hpp"
+#include "os/shared_memory.hpp"
 
 namespace gpumem::internal {
-namespace {
-
-// So that no importer can shrink the memory under the others. It also marks a block as ours.
-constexpr int kSeals = F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL;
-
-int duplicate(int fd) {
-  const int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
-  if (copy < 0)
-    fail(GPUMEM_ERROR_SYSTEM, "duplicating a descriptor failed: %s", std::strerror(errno));
-  return copy;
-}
-
-int create_shareable(size_t bytes) {
-  const int fd = memfd_create("gpumem", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-  Cleanup undo([&] { fd >= 0 && close(fd); });
-  if (fd < 0 || ftruncate(fd, static_cast<off_t>(bytes)) || fcntl(fd, F_ADD_SEALS, kSeals)) {
-    fail(GPUMEM_ERROR_SYSTEM, "creating shareable memory failed: %s", std::strerror(errno));
-  }
-  undo.dismiss();
-  return fd;
-}
-
-}  // namespace
 
 MemoryInfo HostContext::memory_info() {
   begin_call();
@@ -73,7 +42,7 @@ void HostContext::unreserve(Address range, size_t /*bytes*/) noexcept { memory_.
 
 bool HostContext::map(Address range, size_t bytes, bool shareable) {
   begin_call();
-  return memory_.map(range, bytes, shareable ? create_shareable(bytes) : -1, false);
+  return memory_.map(range, bytes, shareable ? create_shared_memory(bytes) : -1, false);
 }
 
 bool HostContext::map_again(Address page, size_t bytes, Address second) {
@@ -83,22 +52,21 @@ bool HostContext::map_again(Address page, size_t bytes, Address second) {
 
 void HostContext::map_import(Address range, size_t bytes, int fd) {
   begin_call();
-  struct stat file {};
-  if (fstat(fd, &file) || fcntl(fd, F_GET_SEALS) != kSeals) {
+  const size_t exported_bytes = shared_memory_bytes(fd);
+  if (exported_bytes == 0) {
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "descriptor %d is not an exported block", fd);
   }
-  if (static_cast<size_t>(file.st_size) != bytes) {
+  if (exported_bytes != bytes) {
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "the size is not that of the exported block");
   }
-  if (!memory_.map(range, bytes, duplicate(fd), true)) throw std::bad_alloc();
+  if (!memory_.map(range, bytes, duplicate_descriptor(fd), true)) throw std::bad_alloc();
 }
 
 void HostContext::unmap(Address range, size_t /*bytes*/) noexcept { memory_.unmap(range); }
 
 int HostContext::export_mapping(Address range) {
   begin_call();
-  require_spare_descriptor();
-  return duplicate(memory_.descriptor_of(range));
+  return duplicate_descriptor(memory_.descriptor_of(range));
 }
 
 Address HostContext::pin(Address host, size_t bytes) {

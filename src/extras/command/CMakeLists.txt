@@ -23,8 +23,8 @@ target_include_directories(gpumem_traces PUBLIC ${PROJECT_SOURCE_DIR}/src ${PROJ
 target_include_directories(gpumem_traces SYSTEM PUBLIC "${GPUMEM_JSON_HEADERS}")
 
 add_executable(gpumem_command info.cpp main.cpp replay.cpp report.cpp speed.cpp trace_files.cpp
-                              ../../os/linux/library.cpp)
-gpumem_unity(gpumem_command command.cpp cpp$)
+                              ../../${gpumem_os}/console.cpp ../../${gpumem_os}/library.cpp)
+gpumem_unity(gpumem_command command.cpp "^[a-z_]*.cpp$")
 target_include_directories(gpumem_command PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(gpumem_command PRIVATE
   gpumem_traces gpumem::gpumem Threads::Threads ${CMAKE_DL_LIBS})

@@ -8,6 +8,7 @@
 
 #include "extras/command/commands.hpp"
 #include "extras/command/words.hpp"
+#include "os/console.hpp"
 #include "trace/printable.hpp"
 
 namespace gpumem::command {
@@ -37,7 +38,11 @@ device or a replay does not fit.
 }
 
 struct Arguments {
-  Arguments(int argc, char** argv) {
+  explicit Arguments(std::vector<std::string> given) {
+    const auto argc = static_cast<int>(given.size());
+    std::vector<char*> pointers(given.size() + 1);
+    for (size_t i = 0; i < given.size(); ++i) pointers[i] = given[i].data();
+    char** const argv = pointers.data();
     const option known[] = {
         {"help", no_argument, nullptr, 'h'},      {"version", no_argument, nullptr, 0},
         {"json", no_argument, nullptr, 0},        {"device", required_argument, nullptr, 0},
@@ -121,7 +126,8 @@ int run(Arguments given) {
 
 int main(int argc, char** argv) {
   try {
-    const int status = gpumem::command::run({argc, argv});
+    const int status = gpumem::command::run(
+        gpumem::command::Arguments(gpumem::internal::start_console(argc, argv)));
     if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
     return status;
   } catch (const std::exception& error) {

@@ -26,7 +26,7 @@ void check_outputs(const std::string& page, const std::string& events) {
 
 template <class Write>
 void write_file(const std::string& path, Write write) {
-  std::ofstream file(path, std::ios::binary);
+  std::ofstream file(std::filesystem::u8path(path), std::ios::binary);
   if (file) write(file);
   if (file) file.close();
   if (!file) throw std::runtime_error(path + ": " + std::generic_category().message(errno));

@@ -1,3 +1,6 @@
+if(WIN32)
+  return()
+endif()
 # In a wheel the package's folder is the prefix. Otherwise the package lies in python/ beside the
 # libraries, where it looks for them: built and installed.
 include(GNUInstallDirs)

@@ -1,3 +1,6 @@
+if(WIN32)
+  return()
+endif()
 include(GNUInstallDirs)
 
 add_library(gpumem_torch SHARED blocks.cpp cupy.cpp shim.cpp)

@@ -6,13 +6,10 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <cinttypes>
-#include <system_error>
+#include <utility>
 
 namespace gpumem::internal {
 namespace {
-
-std::string text_of_error(int error) { return std::generic_category().message(error); }
 
 [[noreturn]] void refuse_descriptor(int fd, const char* cause) {
   fail(GPUMEM_ERROR_INVALID_ARGUMENT, "descriptor %d %s; 0 bytes done", fd, cause);
@@ -20,14 +17,7 @@ std::string text_of_error(int error) { return std::generic_category().message(er
 
 }  // namespace
 
-void require_spare_descriptor() {
-  const int fd = open("/", O_PATH | O_CLOEXEC);
-  if (fd >= 0) close(fd);
-  if (fd >= 0 || (errno != EMFILE && errno != ENFILE)) return;
-  fail(GPUMEM_ERROR_SYSTEM, "the limit on open files is reached; close some, or raise ulimit -n");
-}
-
-File::File(int fd, Use use) : fd_(fd), use_(use) {
+File::File(int fd, Use use) : handle_(fd), use_(use) {
   struct stat facts {};
   const int flags = fcntl(fd, F_GETFL);
   if (flags < 0 || fstat(fd, &facts) != 0) refuse_descriptor(fd, "is not open");
@@ -50,32 +40,20 @@ File::~File() {
   if (cached_fd_ >= 0) close(cached_fd_);
 }
 
-void File::prepare_for(uint64_t offset, size_t bytes) {
-  const uint64_t end = checked_sum(offset, bytes, "the file's range");
-  if (end > end_ && use_ == Use::read) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
-         "%zu bytes at offset %" PRIu64 " overrun a file of %" PRIu64 " bytes; 0 bytes done", bytes,
-         offset, end_);
-  }
-  // The system would answer with SIGXFSZ.
-  if (end > std::min<uint64_t>(end_, INT64_MAX)) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
-         "%zu bytes at offset %" PRIu64 " exceed the limit on a file's size; 0 bytes done", bytes,
-         offset);
-  }
-  if (!is_direct_ || cached_fd_ >= 0 || (offset | end) % kDirectAlignment == 0) return;
+void File::prepare_for_ragged_ends() {
+  if (cached_fd_ >= 0) return;
   // Changing the flags of the caller's descriptor instead would affect its other users.
-  const std::string path = "/proc/self/fd/" + std::to_string(fd_);
+  const std::string path = "/proc/self/fd/" + std::to_string(handle_);
   cached_fd_ = open(path.c_str(), (use_ == Use::read ? O_RDONLY : O_WRONLY) | O_CLOEXEC);
   if (cached_fd_ >= 0) return;
   fail(GPUMEM_ERROR_SYSTEM,
        "a range that is not aligned to 4 KiB needs the file without O_DIRECT, but opening it again "
        "failed: %s; 0 bytes done",
-       text_of_error(errno).c_str());
+       std::generic_category().message(errno).c_str());
 }
 
 File::Outcome File::transfer(uint64_t offset, Address memory, size_t bytes) const noexcept {
-  const int fd = is_direct_ && (offset | memory | bytes) % kDirectAlignment ? cached_fd_ : fd_;
+  const int fd = is_direct_ && (offset | memory | bytes) % kDirectAlignment ? cached_fd_ : handle_;
   size_t done = 0;
   while (done < bytes) {
     char* const place = pointer_to(memory + done);
@@ -91,14 +69,31 @@ File::Outcome File::transfer(uint64_t offset, Address memory, size_t bytes) cons
   return {done, 0};
 }
 
-void File::report(int error, uint64_t offset, size_t bytes_done) const {
-  if (error == 0 && use_ == Use::read) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "the file ended before offset %" PRIu64 "; %zu bytes done",
-         offset + 1, bytes_done);
+NewFile::~NewFile() {
+  if (fd_ >= 0) close(fd_);
+}
+
+std::error_code NewFile::create(const std::string& path) {
+  fd_ = open(path.c_str(), O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+  if (fd_ < 0) return {errno, std::generic_category()};
+  // In place of a closed standard stream, it would get the program's output.
+  if (fd_ <= STDERR_FILENO)
+    close(std::exchange(fd_, fcntl(fd_, F_DUPFD_CLOEXEC, STDERR_FILENO + 1)));
+  return {};
+}
+
+std::error_code NewFile::append(std::string_view bytes) {
+  while (!bytes.empty()) {
+    // A write that starts at this limit raises a signal, which would end the program.
+    if (rlimit most{}; getrlimit(RLIMIT_FSIZE, &most) == 0 && written_bytes_ >= most.rlim_cur)
+      return make_error_code(std::errc::file_too_large);
+    const ssize_t count = write(fd_, bytes.data(), bytes.size());
+    if (count < 0 && errno == EINTR) continue;
+    if (count <= 0) return {count < 0 ? errno : ENOSPC, std::generic_category()};
+    bytes.remove_prefix(static_cast<size_t>(count));
+    written_bytes_ += static_cast<uint64_t>(count);
   }
-  fail(GPUMEM_ERROR_SYSTEM, "%s at offset %" PRIu64 " failed: %s; %zu bytes done",
-       use_ == Use::read ? "reading" : "writing", offset,
-       text_of_error(error ? error : ENOSPC).c_str(), bytes_done);
+  return {};
 }
 
 }  // namespace gpumem::internal

@@ -92,4 +92,17 @@ bool start_thread(const char* name, std::function<void()> body, const CpuSet* cp
   return started;
 }
 
+ThreadKey::ThreadKey(void (*destroy)(void*)) {
+  if (pthread_key_create(&key_, destroy))
+    fail(GPUMEM_ERROR_SYSTEM, "the process has no thread-local key left");
+}
+
+ThreadKey::~ThreadKey() { pthread_key_delete(key_); }
+
+void* ThreadKey::get() const { return pthread_getspecific(key_); }
+
+void ThreadKey::set(void* pointer) const {
+  if (pthread_setspecific(key_, pointer)) throw std::bad_alloc();
+}
+
 }  // namespace gpumem::internal
