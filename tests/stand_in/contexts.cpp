@@ -1,4 +1,5 @@
 // The driver itself, its devices and their contexts.
+#include <cstdlib>
 #include <cstring>
 
 #include "stand_in/modelled_calls.hpp"
@@ -38,7 +39,10 @@ void name_error(CUresult error, const char** name) {
 }
 
 void add_device_calls(Calls& calls) {
-  calls.add("cuInit", PFN_cuInit_v2000{}, [](unsigned /*flags*/) {});
+  calls.add("cuInit", PFN_cuInit_v2000{}, [](unsigned /*flags*/) {
+    const char* const visible = std::getenv("CUDA_VISIBLE_DEVICES");
+    if (visible && std::strcmp(visible, "-1") == 0) throw CUDA_ERROR_NO_DEVICE;
+  });
   calls.add(CALL(GetErrorName), [](auto... arguments) { name_error(arguments...); });
   calls.add(CALL(GetErrorString), [](CUresult error, const char** text) {
     *text = error == CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED ? "already pinned" : "refused";
