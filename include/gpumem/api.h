@@ -100,7 +100,8 @@
   X(gpumem_write_file)               \
   X(gpumem_read_file_ranges)         \
   X(gpumem_push_device)              \
-  X(gpumem_pop_device)
+  X(gpumem_pop_device)               \
+  X(gpumem_get_host_ptr)
 
 /** @cond */
 /* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name being declared. */

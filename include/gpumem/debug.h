@@ -1,6 +1,6 @@
 /** @file
- *  Labels that say who holds memory, and debug mode's check. The settings `debug` and `trace`
- *  switch on debug mode and traces; see docs/debugging.md. */
+ *  Labels that say who holds memory, debug mode's check, and stand-ins for kernels. The settings
+ * `debug` and `trace` switch on debug mode and traces; see docs/debugging.md. */
 #ifndef GPUMEM_DEBUG_H
 #define GPUMEM_DEBUG_H
 
@@ -44,10 +44,18 @@ GPUMEM_EXPORT gpumem_status_t gpumem_get_label_stats(gpumem_label_stats_t* out_s
 /** In debug mode: waits for all streams of all devices, then examines the guards of every block
  *  and the poison of every freed one that is still in quarantine.
  *
- *  @retval GPUMEM_ERROR_CORRUPTION     Stray writes were found, now or since the last check. The
- *                                      message gives the first, and all are on standard error.
+ *  @retval GPUMEM_ERROR_CORRUPTION     Stray writes or bad frees were found since the last check.
+ *                                      The message gives the first, and all are on standard error.
  *  @retval GPUMEM_ERROR_INVALID_STATE  Debug mode is off. */
 GPUMEM_EXPORT gpumem_status_t gpumem_debug_check(void);
+
+/** On the host back end: the address at which the host reaches the byte that a kernel would reach
+ *  at `ptr`. With it, a stream callback can stand in for a kernel, and may make this call too. The
+ *  result holds for the whole block, while that is in use and on the device. NULL gives NULL.
+ *
+ *  @retval GPUMEM_ERROR_UNSUPPORTED       The device is a real one.
+ *  @retval GPUMEM_ERROR_INVALID_ARGUMENT  No kernel could reach `ptr`. */
+GPUMEM_EXPORT gpumem_status_t gpumem_get_host_ptr(void** out_ptr, const void* ptr);
 
 #ifdef __cplusplus
 }

@@ -57,7 +57,7 @@ enum gpumem_status {
   GPUMEM_ERROR_DEVICE_LOST = 7,      /**< A kernel faulted or the context is gone: start anew. */
   GPUMEM_ERROR_FORKED = 8,           /**< The parent used gpumem before `fork`: `exec` first. */
   GPUMEM_ERROR_SYSTEM = 9,           /**< The driver or the system failed: see the message. */
-  GPUMEM_ERROR_CORRUPTION = 10,      /**< Debug mode found a stray write: mend the program. */
+  GPUMEM_ERROR_CORRUPTION = 10,      /**< Debug mode has a finding: mend the program. */
   GPUMEM_CONTENTS_LOST = 11          /**< A discarding region is acquired, but empty: refill it. */
 };
 
@@ -195,7 +195,7 @@ typedef struct gpumem_stream_options_t {
 } gpumem_stream_options_t;
 
 /** Runs on another thread when a stream gets there. Of gpumem it may call gpumem_free_deferred()
- *  alone, and it may not call CUDA. */
+ *  and gpumem_get_host_ptr() alone, and it may not call CUDA. */
 typedef void (*gpumem_stream_callback_t)(void* user_data);
 
 /** Creates a stream that does not synchronise with the NULL stream. `options` may be NULL. */

@@ -5,6 +5,8 @@
 
 #if __cplusplus < 201103L && !defined(_MSVC_LANG)
 #error "gpumem/gpumem.hpp needs C++11; gpumem/gpumem.h works with any C or C++"
+#elif !defined(__cpp_exceptions) && !defined(_CPPUNWIND) && !defined(__CUDA_ARCH__)
+#error "gpumem/gpumem.hpp reports errors by exceptions, which are off; use gpumem/gpumem.h instead"
 #else
 
 #include "cpp/allocator.hpp"
@@ -15,6 +17,7 @@
 #include "cpp/device.hpp"
 #include "cpp/event.hpp"
 #include "cpp/file.hpp"
+#include "cpp/host_kernel.hpp"
 #include "cpp/label.hpp"
 #include "cpp/mirror.hpp"
 #include "cpp/pointer.hpp"

@@ -18,6 +18,8 @@ typedef struct gpumem_pointer_info_t {
   size_t block_bytes;     /**< The size that block was asked for. */
   void* device_ptr;       /**< The same byte as kernels address it; NULL for pageable memory. */
   gpumem_region_t region; /**< The region of its block, or NULL. */
+  size_t alignment;       /**< What its block is aligned to, at least; 0 for others' memory. */
+  const char* label;      /**< The label of its block, or NULL. It lasts as long as the process. */
 } gpumem_pointer_info_t;
 
 /** Says what `ptr` points into.

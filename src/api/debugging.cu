@@ -1,4 +1,4 @@
-// Entry points: labels, and debug mode's check.
+// Entry points: labels, debug mode's check, and stand-ins for kernels.
 #include "api/boundary.hpp"
 #include "trace/holdings.hpp"
 
@@ -41,5 +41,13 @@ gpumem_status_t gpumem_debug_check(void) {
            "debug mode is off; set GPUMEM_DEBUG=on before gpumem first uses a device");
     }
     debugger->check();
+  });
+}
+
+gpumem_status_t gpumem_get_host_ptr(void** out_ptr, const void* ptr) {
+  // Nothing asks whether the block is live: it may be freed once its stand-in has been queued.
+  return at_boundary_without_driver(__func__, [&] {
+    void*& reachable = output(out_ptr, "out_ptr");
+    reachable = pointer_to(runtime().driver->host_address(address_of(ptr)));
   });
 }

@@ -26,6 +26,8 @@ gpumem_pointer_info_t describe(Address address) {
   info.block = pointer_to(block->begin);
   info.block_bytes = block->bytes;
   info.device_ptr = pointer_to(address);
+  info.alignment = block->alignment;
+  info.label = label_of_block(block->begin);
   if (const RegionOwner* const region = block->heap->region()) info.region = region->handle();
   return info;
 }

@@ -1,5 +1,7 @@
 #include "api/watching.hpp"
 
+#include <cstdlib>
+
 #include "os/process.hpp"
 #include "trace/tracer.hpp"
 
@@ -22,17 +24,30 @@ void check_at_exit() {
   }
 }
 
+// Returns whether there are any.
+bool report_leaks(Debugger& debugger) noexcept {
+  try {
+    const std::vector<Origin> leaks = debugger.live_blocks();
+    std::fputs(leak_report(leaks).c_str(), stderr);
+    return !leaks.empty();
+  } catch (const std::bad_alloc&) {
+    std::fputs("gpumem: the host has no memory left for the leak report\n", stderr);
+    return true;
+  }
+}
+
 // Runs after the destructors of the program's own statics, which may still free blocks.
 [[gnu::destructor]] void finish_watching() {
   if (!running) return;
   if (is_watched(kTraceWatcher)) tracer().stop();
-  try {
-    if (Debugger* const debugger = running_debugger()) {
-      std::fputs(leak_report(debugger->live_blocks()).c_str(), stderr);
-    }
-  } catch (const std::bad_alloc&) {
-    std::fputs("gpumem: the host has no memory left for the leak report\n", stderr);
-  }
+  Debugger* const debugger = running_debugger();
+  if (!debugger) return;
+  const bool has_leaks = report_leaks(*debugger);
+  const int exit_code = running.load()->directory.settings().get<int>(Setting::debug_exit_code);
+  if (exit_code == 0 || !(has_leaks || debugger->findings().has_had_any())) return;
+  // The status of an exit that is under way can be changed only by cutting it short.
+  std::fflush(nullptr);
+  std::_Exit(exit_code);
 }
 
 }  // namespace

@@ -40,6 +40,7 @@ constexpr Definition kDefinitions[] = {
     {"trace", "none", Form::path, false},
     {"graph_reuse", "on", Form::toggle, false},
     {"copy_spin_us", "0", Form::number, false, {}, 0, 10'000'000},
+    {"debug_exit_code", "0", Form::number, true, {}, 0, 255},
 };
 static_assert(std::size(kDefinitions) == static_cast<size_t>(Setting::count));
 
@@ -192,9 +193,13 @@ void Settings::set(std::string_view name, const char* value) {
   follow_debug_mode();
 }
 
-// Only in segments from cudaMalloc can compute-sanitizer be told about blocks.
 void Settings::follow_debug_mode() {
-  if (is_chosen_[kSourceIndex] || frozen_) return;
+  if (frozen_) return;
+  // An exit code without debug mode would be a check that cannot fail.
+  if (!is_chosen(Setting::debug))
+    words_[static_cast<size_t>(Setting::debug)] = get<int>(Setting::debug_exit_code) != 0;
+  // Only in segments from cudaMalloc can compute-sanitizer be told about blocks.
+  if (is_chosen_[kSourceIndex]) return;
   words_[kSourceIndex] = static_cast<uint64_t>(
       get<bool>(Setting::debug) ? SegmentSource::cuda_malloc : SegmentSource::mapped);
 }

@@ -26,6 +26,7 @@ enum class Setting : uint8_t {
   trace,
   graph_reuse,
   copy_spin_us,
+  debug_exit_code,
   count
 };
 

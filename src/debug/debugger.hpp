@@ -33,6 +33,7 @@ class Debugger {
   void empty_quarantine(Wait reach);
 
   void check();
+  Findings& findings() { return findings_; }
   std::vector<Origin> live_blocks();
 
  private:

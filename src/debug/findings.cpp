@@ -2,11 +2,37 @@
 
 #include <utility>
 
+#include "trace/tracer.hpp"
+
 namespace gpumem::internal {
 
-void Findings::add(std::string fault, const Origin& origin) {
+void Findings::add_stray_write(trace::Fault fault, const Origin& block, size_t changed,
+                               ptrdiff_t offset) {
+  trace::Event event = event_of(trace::Type::finding, block.device, block.kind, block.bytes);
+  event.address = block.address;
+  event.extra = static_cast<uint64_t>(offset);
+  event.label = block.label;
+  add({counted(changed, "byte") + " changed from offset " + std::to_string(offset) + " of " +
+           block.summary(),
+       "allocated at", block.stack},
+      fault, event);
+}
+
+void Findings::add_bad_free(Address address, const char* reason) {
+  trace::Event event = event_of(trace::Type::finding, 0);
+  event.address = address;
+  event.label = current_label();
+  add({reason, "freed at", this_call_stack()}, trace::Fault::bad_free, event);
+}
+
+void Findings::add(Finding finding, trace::Fault fault, trace::Event event) {
+  has_had_any_ = true;
+  event.flags = static_cast<uint32_t>(fault);
+  // Not observe(), which would give a block with no label that of the thread that examines it.
+  if (is_watched(kTraceWatcher)) tracer().record(event);
+  finding.headline.insert(0, trace::name_of(fault) + std::string(": "));
   const std::lock_guard lock(mutex_);
-  unprinted_.push_back({std::move(fault), origin});
+  unprinted_.push_back(std::move(finding));
   if (!first_) first_ = unprinted_.back();
   ++count_;
 }
@@ -18,7 +44,7 @@ void Findings::print_new() noexcept {
   try {
     for (const Finding& finding : taken) std::fprintf(stderr, "gpumem: %s", finding.text().c_str());
   } catch (const std::bad_alloc&) {
-    std::fputs("gpumem: the host has no memory left to describe a stray write\n", stderr);
+    std::fputs("gpumem: the host has no memory left to describe a finding\n", stderr);
   }
 }
 

@@ -121,11 +121,10 @@ void Guards::examine(const GuardedBlock& block, Part part, unsigned char expecte
 }
 
 void Guards::add_finding(const GuardedBlock& block, Part part, size_t changed, Address first) {
-  constexpr const char* kFaults[] = {"underrun", "write after free", "overrun"};
-  const auto offset = static_cast<ptrdiff_t>(first - block.origin.address);
-  findings_.add(kFaults[static_cast<size_t>(part)] + (": " + counted(changed, "byte")) +
-                    " changed from offset " + std::to_string(offset),
-                block.origin);
+  using trace::Fault;
+  constexpr Fault kFaults[] = {Fault::underrun, Fault::write_after_free, Fault::overrun};
+  findings_.add_stray_write(kFaults[static_cast<size_t>(part)], block.origin, changed,
+                            static_cast<ptrdiff_t>(first - block.origin.address));
 }
 
 }  // namespace gpumem::internal

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "os/process.hpp"
+#include "trace/holdings.hpp"
 #include "trace/printable.hpp"
 
 namespace gpumem::internal {
@@ -61,16 +62,16 @@ std::string Origin::summary() const {
   constexpr const char* kKindPhrases[] = {"a block of ", "a pinned block of ",
                                           "a managed block of "};
   return kKindPhrases[kind] + counted(bytes, "byte") + " at " + hex(address) + " on device " +
-         std::to_string(device) + (label ? ", labelled \"" + label_text(label) + '"' : "");
+         std::to_string(device) + labelled(label ? label_text(label).c_str() : nullptr);
 }
 
-std::string Origin::stack_lines() const {
+std::string stack_lines(const char* heading, const CallStack& stack) {
   std::vector<std::string> frames(stack.size());
   std::transform(stack.begin(), stack.end(), frames.begin(), describe_frame);
   const auto entry = std::find_if(frames.begin(), frames.end(), [](const std::string& frame) {
     return frame.rfind("gpumem_", 0) == 0;
   });
-  std::string lines = "  allocated at\n";
+  std::string lines = std::string("  ") + heading + '\n';
   for (auto frame = entry == frames.end() ? frames.begin() : entry; frame < frames.end(); ++frame) {
     lines += "    " + *frame + '\n';
   }
@@ -106,7 +107,7 @@ std::string leak_report(const std::vector<Origin>& leaks) {
     if (group.blocks > 1) {
       report += Readable(bytes).c_str() + (" in " + counted(group.blocks, "block")) + ", such as ";
     }
-    report += group.example->summary() + '\n' + group.example->stack_lines();
+    report += group.example->summary() + '\n' + stack_lines("allocated at", group.example->stack);
   }
   return report;
 }

@@ -25,13 +25,14 @@ struct Frame {
 using CallStack = std::vector<Frame>;
 
 CallStack this_call_stack();
+// A heading such as "allocated at", and a line for each frame from gpumem's entry point outwards.
+// It takes the dynamic loader's lock, under which a plugin may be calling gpumem, so hold none of
+// gpumem's.
+std::string stack_lines(const char* heading, const CallStack& stack);
 
 struct Origin {
   // 'a block of 100 bytes at 0x7f00 on device 0, labelled "mesh"'.
   std::string summary() const;
-  // A line for each frame, from gpumem's entry point outwards. It takes the dynamic loader's lock,
-  // under which a plugin may be calling gpumem, so hold none of gpumem's.
-  std::string stack_lines() const;
 
   Address address;
   size_t bytes;

@@ -150,6 +150,19 @@ bool WatchedAllocator::intercept_free(Address address, uint32_t how) {
   return true;
 }
 
+void WatchedAllocator::free_deferred_watched(Address address) {
+  try {
+    if (!intercept_free(address, trace::kDeferred)) allocator_.free_after(address, {});
+  } catch (const Error& error) {
+    // This is the free of destructors, which have nobody to give the status to.
+    if (debugger_ && error.status() == GPUMEM_ERROR_INVALID_ARGUMENT) {
+      debugger_->findings().add_bad_free(address, error.what());
+      debugger_->findings().print_new();
+    }
+    throw;
+  }
+}
+
 // No work is left to wait for.
 void WatchedAllocator::free_lost(ContextMemory& memory, Address address) {
   free_deferred(address);

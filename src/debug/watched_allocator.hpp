@@ -20,8 +20,7 @@ class WatchedAllocator final : public CallersAllocator {
     is_watched() ? free_watched(address, stream) : allocator_.free(address, stream);
   }
   void free_deferred(Address address) override {
-    if (!is_watched() || !intercept_free(address, trace::kDeferred))
-      allocator_.free_after(address, {});
+    is_watched() ? free_deferred_watched(address) : allocator_.free_after(address, {});
   }
   void free_sync(Address address);
   void record_use(Address address, Stream handle);
@@ -39,6 +38,7 @@ class WatchedAllocator final : public CallersAllocator {
   Address allocate_watched(Allocation allocation);
   Address allocate_guarded(const Allocation& allocation);
   void free_watched(Address address, Stream stream);
+  void free_deferred_watched(Address address);
   void withhold(Address address, const Ending& ending);
   // For the frees that name no stream. True if debug mode has taken the block.
   bool intercept_free(Address address, uint32_t how);

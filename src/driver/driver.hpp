@@ -207,6 +207,8 @@ class Driver {
 
   // Slow when threads compete.
   virtual PointerFacts describe(Address address) = 0;
+  // Where the host reaches what a kernel would at `address`. A stream callback may ask.
+  virtual Address host_address(Address address) = 0;
 
   virtual bool is_complete(Event event) = 0;
   virtual void wait_for(Event event) = 0;

@@ -137,6 +137,8 @@ void Reclaimer::report(const Shortage& shortage, bool is_host_full) {
   if (stats.limit_bytes != SIZE_MAX) details += ", limit " + text_of(stats.limit_bytes);
   if (stats.region_bytes > 0) details += "; regions have " + text_of(stats.region_bytes);
   if (is_host_full) details += ", and the host has no room for them";
+  if (is_watched(kDebugWatcher))
+    details += "; debug mode is on, whose guards and cudaMalloc chunks take more room";
   if (is_watched())
     observe(event_of(trace::Type::out_of_memory, device, pool.kind(), shortage.bytes));
   if (is_watched(kLabelWatcher))

@@ -48,8 +48,17 @@ enum class Type : uint8_t {
   trim = 9,
   graph_gone = 10,
   region = 11,
-  evicted = 12
+  evicted = 12,
+  finding = 13
 };
+
+// The flags of a finding.
+enum class Fault : uint32_t { underrun = 1, write_after_free = 2, overrun = 3, bad_free = 4 };
+
+inline const char* name_of(Fault fault) {
+  constexpr const char* kNames[] = {"underrun", "write after free", "overrun", "bad free"};
+  return kNames[static_cast<size_t>(fault) - 1];
+}
 
 // The flags of a region's event. The last two are moves of its pages, and the others are calls.
 enum class RegionAction : uint32_t {

@@ -72,8 +72,9 @@ void Tracer::record(trace::Event& event) noexcept {
     return abandon("the host is out of memory");
   }
   if (count == kDue) is_due_.notify_all();
-  // Many programs abort when memory runs out, and these are the events that say why.
-  if (count >= kFull || event.type == trace::Type::out_of_memory) {
+  // Many programs die when memory runs out or is overwritten, and these events say why.
+  if (count >= kFull || event.type == trace::Type::out_of_memory ||
+      event.type == trace::Type::finding) {
     const std::lock_guard lock(mutex_);
     flush();
   }

@@ -1,5 +1,7 @@
 #include "transfer/operation.hpp"
 
+#include "trace/holdings.hpp"
+
 namespace gpumem::internal {
 namespace {
 
@@ -61,8 +63,9 @@ Side Operation::resolve(Address address, size_t bytes, End end) {
   const BlockView& block = *recent.block;
   const size_t offset = address - block.begin;
   if (offset > block.bytes || bytes > block.bytes - offset) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%zu bytes at offset %zu overrun %s, a block of %zu bytes",
-         bytes, offset, end.name(), block.bytes);
+    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
+         "%zu bytes at offset %zu overrun %s, a block of %zu bytes%s", bytes, offset, end.name(),
+         block.bytes, labelled(label_of_block(block.begin)).c_str());
   }
   Pool& pool = block.heap->pool();
   side.kind = pool.kind();

@@ -107,8 +107,34 @@ class Report(Case):
         self.assertIn("was reserved though at most 1.1 GiB was live", self.summary()["advice"][1])
         self.assertIn("19 allocations", self.call(GPUMEM, "replay", "run.trace")[0])
 
+    def test_lists_findings_and_a_setting_fails_the_run(self) -> None:
+        output, errors = self.call(
+            PROGRAM, "buggy", status=9, debug_exit_code="9", trace="run.trace"
+        )
+        self.assertEqual(output, "done")
+        self.assertIn("overrun: 4 bytes changed from offset 400", errors)
+        bad_free, overrun = self.summary()["findings"]
+        self.assertIn('bad free under "mesh"', bad_free)
+        self.assertIn('overrun at offset 400 of a block of 400 bytes under "mesh"', overrun)
+        self.assertIn(overrun, self.call(GPUMEM, "report", "run.trace")[0])
+        self.assertIn("1 allocation", self.call(GPUMEM, "replay", "run.trace")[0])
+        self.call(PROGRAM, "buggy", debug="on")
+        self.assertIn("never freed", self.call(PROGRAM, "closed", status=9, debug_exit_code="9")[1])
+        self.call(PROGRAM, "churn", debug_exit_code="9")
+
+    def test_its_advice_on_pending_memory_works(self) -> None:
+        self.call(PROGRAM, "pending", trace="run.trace", pending_limit="none")
+        self.assertIn("lower pending_limit", self.summary()["advice"][0])
+        self.call(PROGRAM, "pending", trace="lower.trace", pending_limit="64MiB")
+        self.assertLessEqual(
+            self.summary("lower.trace")["pools"][0]["peak_reserved_bytes"], 128 * MIB
+        )
+
     def test_shows_regions_and_their_moves(self) -> None:
         self.record("regions")
+        self.check_report_on_regions()
+
+    def check_report_on_regions(self) -> None:
         summary = self.summary()
         device, pinned = summary["pools"]
         self.assertEqual(device["peak_live_bytes"], 24 * MIB)
@@ -250,7 +276,7 @@ class Replay(Case):
         self.assertIn("Fits in 1100MiB", self.call(*replay, "1100MiB")[0])
         summary = self.summary()
         self.assertIn("before the trace began", summary["notes"][0])
-        self.assertNotIn("lower the cache limit", " ".join(summary["advice"]))
+        self.assertNotIn("was reserved though", " ".join(summary["advice"]))
 
     def test_evicts_regions_to_fit(self) -> None:
         self.record("regions")

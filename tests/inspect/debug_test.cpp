@@ -67,6 +67,29 @@ CONTRACT_TEST("debug mode finds a write after each kind of free", "[debug][plant
   }
 }
 
+CONTRACT_TEST("a bad free whose status nobody sees is a finding", "[debug][planted]") {
+  if (ran_in_debug_mode()) return;
+  const Printed printed;
+  void* const block = allocate(100, stream);
+  const auto check_bad_free = [](void* ptr) {
+    CHECK(gpumem_free_deferred(ptr) == GPUMEM_ERROR_INVALID_ARGUMENT);
+    CHECK_FINDS("bad free: ");
+  };
+  int foreign = 0;
+  check_bad_free(&foreign);
+  check_bad_free(at(block, 8));
+  ok(gpumem_free_deferred(block));
+  ok(gpumem_debug_check());
+  check_bad_free(block);
+  CHECK(printed.has("\n  freed at\n    "));
+}
+
+CONTRACT_TEST("running out of room in debug mode names debug mode", "[debug]") {
+  if (ran_in_own_process({"GPUMEM_DEBUG=on", "GPUMEM_MEMORY_LIMIT=16MiB"})) return;
+  void* none = nullptr;
+  CHECK_REFUSED(gpumem_malloc(&none, 16 * MiB, stream), GPUMEM_ERROR_OUT_OF_MEMORY, "debug mode");
+}
+
 CONTRACT_TEST("a write queued behind a free on a busy stream is found", "[debug][planted]") {
   if (ran_in_debug_mode()) return;
   const Printed printed;

@@ -125,6 +125,26 @@ void regions() {
   const gpumem::lease lease(submaps.front(), stream, gpumem::lease_access::read_only);
 }
 
+// Its stand-in for a kernel is off by one, and two owners free one block.
+void buggy() {
+  const gpumem::stream stream;
+  const gpumem::scoped_label label("mesh");
+  gpumem::buffer<int> mesh(100, stream);
+  const auto clear = [](int* first, size_t count) {
+    std::memset(first, 0, (count + 1) * sizeof(int));
+  };
+  gpumem::launch_on_host(stream, clear, mesh.data(), mesh.size());
+  const gpumem::unique_ptr<int> second_owner(mesh.data());
+  std::cout << "done";
+}
+
+// Each frame's block is freed on a stream that gpumem never sees again.
+void pending() {
+  std::vector<gpumem::stream> streams(40);
+  for (const gpumem::stream& stream : streams)
+    check(gpumem_free_deferred(allocate("frame", 32 * MiB, stream)));
+}
+
 // A trace must not take the place of the closed output.
 void closed_output() {
   close(STDOUT_FILENO);
@@ -169,6 +189,10 @@ int main(int argc, char** argv) try {
     growing();
   } else if (scenario == "regions") {
     regions();
+  } else if (scenario == "buggy") {
+    buggy();
+  } else if (scenario == "pending") {
+    pending();
   } else if (scenario == "closed") {
     closed_output();
   } else if (scenario == "churn") {

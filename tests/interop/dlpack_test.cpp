@@ -112,8 +112,12 @@ TEST_CASE("An export must fit in a block, and may be empty") {
   CHECK(six.use_count() == 1);
   const gpumem::dlpack_tensor none(gpumem::to_dlpack(std::shared_ptr<int>(), {3, 0}, {}));
   CHECK(none.as<int>().empty());
-  const auto whole = gpumem::make_shared_array<int>(64);
-  CHECK(lent(std::shared_ptr<int>(whole, whole.get() + 64), {0}).data == whole.get() + 64);
+  const auto whole = gpumem::make_shared_array<int, gpumem::memory_kind::pinned>(64);
+  for (const int offset : {0, 64}) {
+    const DLTensor empty = lent(std::shared_ptr<int>(whole, whole.get() + offset), {0});
+    CHECK(empty.data == nullptr);
+    CHECK(empty.device.device_type == kDLCUDAHost);
+  }
 }
 
 TEST_CASE("The consumer's stream waits for the producer's, or else the host does") {

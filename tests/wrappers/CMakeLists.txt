@@ -19,8 +19,9 @@ function(gpumem_test_on_both_back_ends name program)
 endfunction()
 
 gpumem_wrapper_program(wrapper_tests
-  buffer_test.cpp container_test.cpp element_test.cpp file_test.cpp ordering_test.cpp
-  pointer_test.cpp region_test.cpp standards_test.cpp)
+  buffer_test.cpp container_test.cpp copy_from_test.cpp element_test.cpp file_test.cpp
+  host_kernel_test.cpp ordering_test.cpp pointer_test.cpp region_test.cpp request_test.cpp
+  standards_test.cpp)
 gpumem_unity(wrapper_tests wrappers.cpp _test)
 target_sources(wrapper_tests PRIVATE per_thread_test.cpp)
 add_library(in_cpp11 OBJECT in_cpp11.cpp)
@@ -39,6 +40,12 @@ endforeach()
 set_target_properties(cpp_port_mqforce cpp_port_optix cpp_port_smart_pointers PROPERTIES CXX_STANDARD 11)
 target_link_libraries(cpp_port_gtsam_points PRIVATE Eigen3::Eigen)
 
+if(NOT GPUMEM_SANITIZE)
+  gpumem_wrapper_program(kernel_or_stand_in
+    "${PROJECT_SOURCE_DIR}/docs/examples/kernel_or_stand_in.cu")
+  gpumem_test_on_both_back_ends(examples.kernel_or_stand_in kernel_or_stand_in)
+endif()
+
 # A tool that is missing fails its test, rather than the whole configuration.
 function(gpumem_tool_test name)
   add_test(NAME ${name} COMMAND ${with_tools} ${ARGN}
@@ -51,7 +58,7 @@ list(GET CMAKE_CUDA_TOOLKIT_INCLUDE_DIRECTORIES 0 cuda_headers)
 gpumem_tool_test(wrappers.gcc "${compile}" host_compiler g++ "${cuda_headers}")
 gpumem_tool_test(wrappers.clang "${compile}" host_compiler clang++ "${cuda_headers}")
 gpumem_tool_test(wrappers.nvcc "${compile}" nvcc "${CMAKE_CUDA_COMPILER}")
-foreach(check headers_stand_alone misuse private_structs include_cost)
+foreach(check headers_stand_alone misuse no_exceptions private_structs include_cost)
   gpumem_tool_test(wrappers.${check} "${compile}" ${check} g++)
 endforeach()
 

@@ -21,6 +21,7 @@ host_compiler() {
     parse "${strict[@]}" -std=$standard "$here/every_template.cpp"
   done
   parse "${strict[@]}" -DGPUMEM_DLOPEN -fno-rtti "$here/every_template.cpp"
+  parse "${strict[@]}" -DOTHERS_MACROS "$here/every_template.cpp"
   for order in CUDA_BEFORE CUDA_AFTER; do
     parse "${strict[@]}" -D$order -isystem "$1" "$here/every_template.cpp"
   done
@@ -57,13 +58,19 @@ DEVICE_ALLOCATOR use gpumem::vector
 LIST
 }
 
+no_exceptions() {
+  if message=$(parse -fno-exceptions -xc++ "$include/gpumem/gpumem.hpp" 2>&1); then fail "it compiles"; fi
+  [[ $message == *"use gpumem/gpumem.h"* ]] || fail "it does not name the C header: $message"
+  (($(grep -c 'error:' <<<"$message") == 1)) || fail "it gives several errors: $message"
+}
+
 # A function that returns a struct which may grow must not bind across releases.
 private_structs() {
   local module
   module=$(mktemp)
   "$compiler" -std=c++17 -shared -fPIC -I"$include" "$here/every_template.cpp" -o "$module"
   local symbols
-  symbols=$(nm --demangle "$module" | grep -E 'gpumem::(stats|detail::(request_for|pointer_info))[<(]')
+  symbols=$(nm --demangle "$module" | grep -E 'gpumem::(stats|detail::(request_for|pointer_info|block_around))[<(]')
   rm "$module"
   if grep ' [TW] ' <<<"$symbols"; then fail "these are exported"; fi
 }

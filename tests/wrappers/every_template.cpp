@@ -6,6 +6,15 @@
 
 #include <algorithm>
 #include <array>
+
+#ifdef OTHERS_MACROS
+#include <iostream>
+#include <memory>
+#include <vector>
+
+#include "others_macros.h"
+#endif
+
 #include <gpumem/gpumem.hpp>
 
 #ifdef CUDA_AFTER
@@ -33,6 +42,11 @@ void use_kind(std::vector<element>& host, gpumem::stream_view on) {
   first.fill(host[0]);
   first.fill_async(host[0]);
   first.resize(2);
+  first.copy_from(gpumem::buffer<element>(2, gpumem::filled_with(host[0]), on));
+  first.copy_from_async(gpumem::pinned_buffer<element>(2, gpumem::request_options(), on));
+  first.copy_from(gpumem::managed_buffer<element>(2, {}));
+  (void)gpumem::make_unique_array<element, Kind>(2, gpumem::request_options());
+  (void)gpumem::make_unique_array<element, Kind>(2, {});
   first.resize_and_discard(3);
   host = first.clone().to_vector();
   gpumem::delete_object(first.release());
@@ -54,11 +68,14 @@ void use_everything(std::vector<element>& host, element* device) {
   gpumem::upload_value(device, gpumem::download_value(device));
   gpumem::upload_batch<element>({device}, {host.data()}, 1);
   gpumem::download_batch<element>({host.data()}, {device}, 1);
-  gpumem::check(gpumem::api().gpumem_reset_peaks(0));
+  (gpumem::check)(gpumem::api().gpumem_reset_peaks(0));
 
   auto list = gpumem::vector<element>::with_fixed_address(10, stream);
   list.push_back(host[0]);
   list.shrink_to_fit();
+  list = gpumem::vector<element>::with_capacity(2, gpumem::request_options());
+  gpumem::launch_on_host(
+      stream, [](element*, gpumem::span<element>, int) {}, device, gpumem::span<element>(list), 1);
 
   const gpumem::region region;
   const gpumem::lease lease(region, stream);
@@ -85,7 +102,7 @@ void use_everything(std::vector<element>& host, element* device) {
   const bool flags[] = {true, false};
   (void)gpumem::buffer<bool>(flags).to_vector();
   (void)gpumem::make_unique_value(std::array<char, 5000>());
-  (void)std::min(gpumem::buffer<element>::kind, memory_kind::pinned);
+  (void)(std::min)(gpumem::buffer<element>::kind, memory_kind::pinned);
 #if __cplusplus >= 201703L
   gpumem::buffer(host, lease).resize(1);
   gpumem::buffer deduced(managed, stream);

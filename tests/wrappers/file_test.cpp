@@ -23,7 +23,7 @@ TEST_CASE_METHOD(temporary_path, "a buffer goes to a file and back") {
 
   gpumem::write_file(path.c_str(), values.slice(10, 5));
   CHECK(std::filesystem::file_size(path) == 20);
-  gpumem::read_file(values.data(), 3, path, 8, stream);
+  gpumem::read_file(values.data(), path, 8, 3, stream);
   CHECK(values.slice(0, 4).to_vector() == ints{12, 13, 14, 3});
 
   gpumem::write_file(path, gpumem::buffer<int>());
@@ -35,7 +35,7 @@ TEST_CASE_METHOD(temporary_path, "a refusal names the file, and costs it nothing
   gpumem::write_file(path, values);
   CHECK_REFUSED(gpumem::read_file<double>(path), "no whole number");
   CHECK_REFUSED(gpumem::read_file<int>(path.parent_path()), "is a directory");
-  CHECK_REFUSED(gpumem::read_file(gpumem::buffer<int>(6).data(), 6, path), path.string());
+  CHECK_REFUSED(gpumem::read_file(gpumem::buffer<int>(6).data(), path, 0, 6), path.string());
   CHECK_REFUSED(gpumem::write_file(path, values.data(), 6), "overrun");
   CHECK_THROWS_AS(gpumem::read_file<int>(path / "none"), gpumem::error);
   CHECK(gpumem::read_file<int>(path).to_vector() == counting(5));

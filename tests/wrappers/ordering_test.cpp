@@ -33,6 +33,24 @@ TEST_CASE("a resize on a second stream keeps what the first has yet to write") {
   CHECK(numbers.slice(0, 64).to_vector() == ints(64, -1));
 }
 
+TEST_CASE("a resize on a second stream keeps what a destroyed one has yet to write") {
+  std::optional<gpumem::stream> wrapped(std::in_place);
+  std::optional<raw_stream> bare(std::in_place);
+  const gpumem::stream_view own =
+      GENERATE(true, false) ? gpumem::stream_view(*wrapped) : bare->get();
+  const gpumem::stream other;
+  gpumem::buffer<int> numbers(counting(64), own);
+  const gate closed(own, gate::briefly);
+  launch_write(numbers.data(), numbers.size(), own);
+  bare.reset();
+  wrapped.reset();
+  // These may get the handles that have just been given up.
+  const gpumem::stream later[2];
+  const gpumem::stream_view ways[] = {other, later[0], later[1]};
+  numbers.resize(1 << 20, ways[GENERATE(0, 1, 2)]);
+  CHECK(numbers.slice(0, 64).to_vector() == ints(64, -1));
+}
+
 TEST_CASE("a vector's growth keeps what was appended on another stream") {
   const gpumem::stream other;
   gpumem::vector<int> list;

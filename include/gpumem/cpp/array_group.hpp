@@ -52,23 +52,23 @@ class array_group {
 
   /** Overwrites each array with its partner in `srcs`, which must list size() pointers. */
   void upload(host_range<const T* const> srcs, stream_view on = {}) {
-    move_all(pointers(), srcs, GPUMEM_H2D, on);
+    move_all(__func__, pointers(), srcs, GPUMEM_H2D, on);
   }
 
   /** Overwrites each array with its partner in `src`, which must have the same shape. */
   void upload(const array_group<T, memory_kind::pinned>& src, stream_view on = {}) {
-    detail::require_equal("elements per array", length(), src.length());
+    sizes(__func__).require_equal("elements per array", length(), src.length());
     upload(src.pointers(), on);
   }
 
   /** Copies each array to its partner in `dsts`, which must list size() pointers. */
   void download(host_range<T* const> dsts, stream_view on = {}) const {
-    move_all(dsts, pointers(), GPUMEM_D2H, on);
+    move_all(__func__, dsts, pointers(), GPUMEM_D2H, on);
   }
 
   /** Copies each array to its partner in `dst`, which must have the same shape. */
   void download(array_group<T, memory_kind::pinned>& dst, stream_view on = {}) const {
-    detail::require_equal("elements per array", dst.length(), length());
+    sizes(__func__).require_equal("elements per array", dst.length(), length());
     download(dst.pointers(), on);
   }
 
@@ -88,12 +88,14 @@ class array_group {
     return index * stride(length_);
   }
 
-  void move_all(span<T* const> dsts, span<const T* const> srcs, gpumem_direction_t direction,
-                stream_view on) const {
+  detail::size_check sizes(const char* call) const { return {call, storage_.data()}; }
+
+  void move_all(const char* call, span<T* const> dsts, span<const T* const> srcs,
+                gpumem_direction_t direction, stream_view on) const {
     static_assert(
         Kind != memory_kind::pinned,
         "a pinned group is the host side: pass it to a device group's upload or download");
-    const std::vector<gpumem_copy_t> copies = detail::pair_up(dsts, srcs, length_);
+    const std::vector<gpumem_copy_t> copies = detail::pair_up(sizes(call), dsts, srcs, length_);
     detail::stream_choice_for work(storage_, on);
     detail::copy_batch(copies, direction, work.stream());
   }

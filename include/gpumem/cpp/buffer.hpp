@@ -15,6 +15,20 @@ namespace gpumem {
 template <class T>
 class vector;
 
+/** What filled_with() returns. */
+template <class T>
+struct fill_value {
+  T value; /**< The value. */
+};
+
+/** Marks the initial value of a buffer's elements, so that it cannot be taken for their count:
+ *
+ *      gpumem::buffer<int> ones(100, gpumem::filled_with(1), stream); */
+template <class T>
+fill_value<T> filled_with(const T& value) {
+  return {value};
+}
+
 /** Owns `size()` elements in device, pinned or managed memory. It can be moved, not copied.
  *
  *  A buffer made with a stream is ordered on it: use it there, or call record_use() after using it
@@ -31,6 +45,19 @@ class buffer : public elements<T, Kind> {
   explicit buffer(std::size_t count, stream_view on = {})
       : buffer({detail::allocate<T>(Kind, count, on), count}, on, adopt{}) {}
 
+  /** `count` uninitialised elements, allocated as `options` say. */
+  template <class = void>  // So that a second argument of `{}` still means no stream.
+  buffer(std::size_t count, const request_options& options, stream_view on = {})
+      : buffer({detail::allocate<T>(detail::request_for<T>(Kind, count, on, options)), count}, on,
+               adopt{}) {}
+
+  /** `count` elements that hold one value. In device memory and with a stream the fill is queued;
+   *  otherwise it is complete on return. */
+  template <class U>
+  buffer(std::size_t count, const fill_value<U>& each, stream_view on = {}) : buffer(count, on) {
+    start_with(each.value, on);
+  }
+
   /** A copy of `src`. Into device memory and with a stream it is queued, as by upload_async();
    *  otherwise it is complete on return. A pinned or managed `src` is read after the work on `on`.
    */
@@ -45,6 +72,12 @@ class buffer : public elements<T, Kind> {
   buffer(std::size_t count, const lease& in)
       : buffer({detail::allocate<T>(count, in), count}, in.stream(), adopt{}) {
     static_assert(Kind == memory_kind::device, "a region holds device memory");
+  }
+
+  /** `count` elements that hold one value, in the region of `in`. The fill is queued. */
+  template <class U>
+  buffer(std::size_t count, const fill_value<U>& each, const lease& in) : buffer(count, in) {
+    start_with(each.value, in.stream());
   }
 
   /** A copy of `src` in the region of `in`, which is queued on its stream. */
@@ -78,22 +111,26 @@ class buffer : public elements<T, Kind> {
    *  return. As for any copy, order a second stream after the work that wrote this buffer. */
   GPUMEM_NODISCARD buffer clone(stream_view on = {}) const {
     auto&& work = this->choose_stream(on);
+    place where = home();
+    where.region = nullptr;
+    if (on.given()) where.options.device = GPUMEM_CURRENT_DEVICE;
     buffer twin =
-        on.given() ? buffer(this->size_, on) : sibling(this->size_, work, {home().device, nullptr});
+        on.given() ? buffer(this->size_, where.options, on) : sibling(this->size_, work, where);
     twin.take_contents(*this, work, on.given() || work.is_own());
     return twin;
   }
 
   /** Changes the size, keeping the elements that fit; new ones are uninitialised. The address may
    *  change, but not the device. On failure nothing does. On a second stream it first waits for the
-   *  buffer's own, if that is a gpumem::stream or the legacy stream; order it after any other. */
+   *  buffer's own: for the whole device, if that is gone or was given as a `cudaStream_t`. */
   void resize(std::size_t count, stream_view on = {}) {
     if (count == this->size_) return;
     auto&& work = this->choose_stream(on);
     if (work.is_own()) return reallocate(count, work);
-    {
+    const bool stays_per_thread = detail::is_per_thread(on) && detail::is_per_thread(this->own_);
+    if (on.given() && this->own_.given() && !stays_per_thread && !this->empty()) {
       auto&& own = this->choose_stream({});
-      if (own.is_own() && !this->empty()) own.complete();
+      own.complete();
     }
     buffer resized = sibling(count, work, home(), on);
     resized.take_contents(*this, work, false);
@@ -128,28 +165,34 @@ class buffer : public elements<T, Kind> {
   buffer(span<T> block, stream_view own, adopt /*tag*/) noexcept : elements<T, Kind>(block, own) {}
 
   struct place {
-    int device;
+    request_options options;
     gpumem_region_t region;
   };
 
   // A block whose context is lost can still be replaced. If pinned, it has become ordinary memory.
   place home() const {
-    try {
-      const gpumem_pointer_info_t info =
-          this->data_ ? detail::pointer_info(this->data_) : gpumem_pointer_info_t{};
-      if (info.block) return {info.device, info.region};
-    } catch (const error&) {
-    }
-    return {GPUMEM_CURRENT_DEVICE, nullptr};
+    const gpumem_pointer_info_t info = detail::block_around(this->data_);
+    place found{request_options(), info.region};
+    if (info.block) found.options.device = info.device;
+    found.options.alignment = info.alignment;
+    return found;
+  }
+
+  template <class U>
+  void start_with(const U& value, stream_view on) {
+    static_assert(std::is_convertible<U, T>::value,
+                  "the value does not convert to the element type");
+    if (Kind == memory_kind::device) return this->fill_async(static_cast<T>(value), on);
+    this->fill(static_cast<T>(value), on);
   }
 
   // A new buffer with this one's stream. If the block cannot be allocated on that stream, it is
   // made safe on all of them.
   buffer sibling(std::size_t count, detail::stream_choice& work, place where,
                  stream_view on = {}) const {
-    auto request = detail::request_for<T>(Kind, count, work.is_own() ? work.stream() : on);
+    auto request =
+        detail::request_for<T>(Kind, count, work.is_own() ? work.stream() : on, where.options);
     if (!work.is_own()) request.flags = GPUMEM_REQUEST_SYNC;
-    if (where.device != GPUMEM_CURRENT_DEVICE) request.on_device = GPUMEM_DEVICE(where.device);
     request.region = where.region;
     return {{detail::allocate<T>(request), count}, this->own_, adopt{}};
   }
@@ -188,6 +231,10 @@ buffer(const Range&, stream_view = {})
 /** Takes the element type from the range. */
 template <class Range>
 buffer(const Range&, const lease&) -> buffer<detail::remove_cv_t<detail::element_of<const Range>>>;
+
+/** Takes the element type from the value. */
+template <class T, class... Where>
+buffer(std::size_t, const fill_value<T>&, const Where&...) -> buffer<T>;
 #endif
 
 /** A buffer in page-locked host memory, for copies that are direct and truly asynchronous. */

@@ -32,6 +32,11 @@ class byte_buffer {
   /** `count` uninitialised bytes. */
   explicit byte_buffer(std::size_t count, stream_view on = {}) : bytes_(count, on) {}
 
+  /** `count` uninitialised bytes, allocated as `options` say. */
+  template <class = void>
+  byte_buffer(std::size_t count, const request_options& options, stream_view on = {})
+      : bytes_(count, options, on) {}
+
   /** The bytes of `src`. With a stream the copy is queued, as by upload_async(). */
   template <class Range, class = detail::element_of<const Range>>
   explicit byte_buffer(const Range& src, stream_view on = {}) : bytes_(bytes_in(src), on) {}
@@ -60,20 +65,20 @@ class byte_buffer {
   /** The bytes as elements, for a kernel. Throws unless they make a whole number of them. */
   template <class T>
   span<T> as() {
-    return {static_cast<T*>(data()), count_of<T>()};
+    return {static_cast<T*>(data()), count_of<T>(__func__)};
   }
 
   /** @copydoc as() */
   template <class T>
   span<const T> as() const {
-    return {static_cast<const T*>(data()), count_of<T>()};
+    return {static_cast<const T*>(data()), count_of<T>(__func__)};
   }
 
   /** Overwrites the bytes with those of `src`. */
   template <class Range>
   void upload(const Range& src, stream_view on = {}) {
     const span<const byte> host = bytes_in(src);
-    detail::require_equal("bytes", size_bytes(), host.size());
+    detail::size_check{__func__, data()}.require_equal("bytes", size_bytes(), host.size());
     bytes_.upload(host, on);
   }
 
@@ -82,7 +87,7 @@ class byte_buffer {
   void download(Range&& dst, stream_view on = {}) const {
     static_assert(detail::keeps_writes<Range, byte>::value, "a download into a temporary is lost");
     const span<byte> host = bytes_in(dst);
-    detail::require_equal("bytes", host.size(), size_bytes());
+    detail::size_check{__func__, data()}.require_equal("bytes", host.size(), size_bytes());
     bytes_.download(host, on);
   }
 
@@ -103,7 +108,7 @@ class byte_buffer {
   /** The bytes as elements in a new `std::vector`. Throws unless they make a whole number. */
   template <class T>
   GPUMEM_NODISCARD std::vector<T> to_vector(stream_view on = {}) const {
-    std::vector<T> host(count_of<T>());
+    std::vector<T> host(count_of<T>(__func__));
     download(host, on);
     return host;
   }
@@ -128,12 +133,13 @@ class byte_buffer {
   }
 
   template <class T>
-  std::size_t count_of() const {
+  std::size_t count_of(const char* call) const {
     static_assert(alignof(T) <= detail::block_alignment, "use gpumem::buffer for this alignment");
     const std::size_t each = detail::bytes_of<T>(1);
     if (size_bytes() % each != 0) {
       detail::fail(GPUMEM_ERROR_INVALID_ARGUMENT,
-                   "gpumem: %zu bytes are no whole number of elements of %zu", size_bytes(), each);
+                   "gpumem: %s: %zu bytes are no whole number of elements of %zu",
+                   detail::size_check{call, data()}.subject().text, size_bytes(), each);
     }
     return size_bytes() / each;
   }

@@ -11,6 +11,7 @@
 #include <vector>
 
 #include "element.hpp"
+#include "size_check.hpp"
 #include "span.hpp"
 #include "stream.hpp"
 
@@ -69,9 +70,9 @@ GPUMEM_NODISCARD T download_value(const T* src, stream_view on = {}) {
 namespace detail {
 
 template <class T>
-std::vector<gpumem_copy_t> pair_up(span<T* const> dsts, span<const T* const> srcs,
+std::vector<gpumem_copy_t> pair_up(size_check sizes, span<T* const> dsts, span<const T* const> srcs,
                                    std::size_t count) {
-  require_equal("arrays", dsts.size(), srcs.size());
+  sizes.require_equal("arrays", dsts.size(), srcs.size());
   const std::size_t bytes = bytes_of<T>(count);
   std::vector<gpumem_copy_t> copies(dsts.size());
   for (std::size_t i = 0; i < copies.size(); ++i) copies[i] = {dsts[i], srcs[i], bytes};
@@ -90,14 +91,14 @@ inline void copy_batch(const std::vector<gpumem_copy_t>& copies, gpumem_directio
 template <class T>
 void upload_batch(host_range<T* const> dsts, host_range<const T* const> srcs, std::size_t count,
                   stream_view on = {}) {
-  detail::copy_batch(detail::pair_up<T>(dsts, srcs, count), GPUMEM_H2D, on);
+  detail::copy_batch(detail::pair_up<T>({__func__, nullptr}, dsts, srcs, count), GPUMEM_H2D, on);
 }
 
 /** The reverse of upload_batch(). */
 template <class T>
 void download_batch(host_range<T* const> dsts, host_range<const T* const> srcs, std::size_t count,
                     stream_view on = {}) {
-  detail::copy_batch(detail::pair_up<T>(dsts, srcs, count), GPUMEM_D2H, on);
+  detail::copy_batch(detail::pair_up<T>({__func__, nullptr}, dsts, srcs, count), GPUMEM_D2H, on);
 }
 
 }  // namespace gpumem

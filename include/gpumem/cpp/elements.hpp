@@ -32,8 +32,8 @@ struct stream_choice_for;
  *  without, on the legacy stream.
  *
  *  A call is complete on return, unless its name ends in `_async`. The sizes of a copy's two sides
- *  must match; use slice() for a part. In pinned memory the host does the work, so even an `_async`
- *  call waits for the stream. */
+ *  must match; use slice() for a part. A fill of pinned memory, and a copy between it and other
+ * host memory, is done by the host, so even an `_async` call then waits for the stream. */
 template <class T, memory_kind Kind>
 class elements {
  public:
@@ -74,17 +74,19 @@ class elements {
 
   /** The `count` elements from `offset` on. Throws if they are not all there. */
   buffer_slice<T, Kind> slice(std::size_t offset, std::size_t count) {
-    return {span<T>(data_, size_).slice(offset, count), own_};
+    sizes(__func__).require_within(offset, count, size_);
+    return {span<T>(data_ + offset, count), own_};
   }
 
   /** @copydoc slice() */
   buffer_slice<const T, Kind> slice(std::size_t offset, std::size_t count) const {
-    return {span<const T>(data_, size_).slice(offset, count), own_};
+    sizes(__func__).require_within(offset, count, size_);
+    return {span<const T>(data_ + offset, count), own_};
   }
 
   /** Overwrites the elements with `src`. */
   void upload(host_range<const value_type> src, stream_view on = {}) {
-    detail::require_equal("elements", size_, src.size());
+    sizes(__func__).require_equal("elements", size_, src.size());
     auto&& work = choose_stream(on);
     transfer(api().gpumem_h2d, data_, src.data(), work);
   }
@@ -92,14 +94,14 @@ class elements {
   /** Queues an upload(). A pageable `src` has been read on return; a pinned or managed one must
    *  stay unchanged until the stream has passed the copy. */
   void upload_async(host_range<const value_type> src, stream_view on = {}) {
-    detail::require_equal("elements", size_, src.size());
+    sizes(__func__).require_equal("elements", size_, src.size());
     auto&& work = choose_stream(on);
     transfer(work.may_queue() ? api().gpumem_h2d_async : api().gpumem_h2d, data_, src.data(), work);
   }
 
   /** Copies the elements into `dst`. */
   void download(host_range<value_type> dst, stream_view on = {}) const {
-    detail::require_equal("elements", dst.size(), size_);
+    sizes(__func__).require_equal("elements", dst.size(), size_);
     auto&& work = choose_stream(on);
     transfer(api().gpumem_d2h, dst.data(), data_, work);
   }
@@ -107,9 +109,23 @@ class elements {
   /** Queues a download(). A pageable `dst` holds the data on return; a pinned or managed one does
    *  once the stream has passed the copy. */
   void download_async(host_range<value_type> dst, stream_view on = {}) const {
-    detail::require_equal("elements", dst.size(), size_);
+    sizes(__func__).require_equal("elements", dst.size(), size_);
     auto&& work = choose_stream(on);
     transfer(work.may_queue() ? api().gpumem_d2h_async : api().gpumem_d2h, dst.data(), data_, work);
+  }
+
+  /** Overwrites the elements with those of another owner or slice, in any kind of memory. Without
+   *  `on` it runs after the work on the streams of both. The two must not overlap. */
+  template <class U, memory_kind From>
+  void copy_from(const elements<U, From>& src, stream_view on = {}) {
+    take_elements(__func__, src, on, false);
+  }
+
+  /** Queues a copy_from(). `src` must stay unchanged until the stream has passed the copy. Without
+   *  `on`, it first waits for the stream of `src`, unless both have the same gpumem::stream. */
+  template <class U, memory_kind From>
+  void copy_from_async(const elements<U, From>& src, stream_view on = {}) {
+    take_elements(__func__, src, on, true);
   }
 
   /** The elements in a new `std::vector`. */
@@ -134,6 +150,8 @@ class elements {
   /** @cond */
  protected:
   friend struct detail::stream_choice_for;
+  template <class, memory_kind>
+  friend class elements;
 
   elements() noexcept = default;
   elements(span<T> range, stream_view own) noexcept
@@ -172,6 +190,30 @@ class elements {
                      /** @endcond */
 
  private:
+  detail::size_check sizes(const char* call) const noexcept { return {call, data_}; }
+
+  template <class U, memory_kind From>
+  void take_elements(const char* call, const elements<U, From>& src, stream_view on,
+                     bool is_async) {
+    static_assert(std::is_same<const T, const U>::value, "both sides need the same element type");
+    sizes(call).require_equal("elements", size_, src.size_);
+    if (!on.given() && size_ != 0) {
+      auto&& theirs = src.choose_stream({});
+      if (!theirs.is_own() || !own_.get() || own_.get() != src.own_.get()) theirs.complete();
+    }
+    auto&& work = choose_stream(on);
+    const gpumem_api_t& c = api();
+    const bool queues = is_async && work.may_queue();
+    if (From == memory_kind::pinned) {
+      transfer(queues ? c.gpumem_h2d_async : c.gpumem_h2d, data_, src.data_, work);
+    } else {
+      const auto c_call = Kind == memory_kind::pinned
+                              ? (queues ? c.gpumem_d2h_async : c.gpumem_d2h)
+                              : (queues ? c.gpumem_d2d_async : c.gpumem_d2d);
+      detail::require_ok(c_call(data_, src.data_, size_bytes(), work.stream()));
+    }
+  }
+
   T* on_host() const noexcept {
     static_assert(Kind != memory_kind::device,
                   "the host cannot touch device memory; use to_vector() or download()");
@@ -229,7 +271,7 @@ class buffer_slice : public elements<T, Kind> {
   buffer_slice(const buffer_slice& other) noexcept = default;
 
   /** Names the same elements as `other`, and copies none. So that `a.slice(0, n) = b.slice(0, n)`
-   *  cannot be taken for a copy, it does not compile. */
+   *  cannot be taken for a copy_from(), it does not compile. */
   buffer_slice& operator=(const buffer_slice& other) & noexcept = default;
 
  private:

@@ -61,20 +61,6 @@ GPUMEM_REPORTS_FAILURE inline void fail(gpumem_status_t status, const char* form
   throw failure(status, message);
 }
 
-inline void require_within(std::size_t offset, std::size_t count, std::size_t size) {
-  if (offset > size || count > size - offset) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT, "gpumem: %zu elements at offset %zu overrun a range of %zu",
-         count, offset, size);
-  }
-}
-
-inline void require_equal(const char* unit, std::size_t dst, std::size_t src) {
-  if (dst != src) {
-    fail(GPUMEM_ERROR_INVALID_ARGUMENT,
-         "gpumem: the source has %zu %s and the destination %zu; they must match", src, unit, dst);
-  }
-}
-
 }  // namespace detail
 }  // namespace gpumem
 

@@ -76,7 +76,7 @@ class open_file {
 
 /** Reads `count` elements into `dst`, from byte `offset` of a file. */
 template <class T>
-void read_file(T* dst, std::size_t count, path_view path, std::uint64_t offset = 0,
+void read_file(T* dst, path_view path, std::uint64_t offset, std::size_t count,
                stream_view on = {}) {
   const detail::open_file file(path, /*is_for_writing=*/false);
   file.require_ok(

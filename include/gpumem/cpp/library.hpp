@@ -42,9 +42,11 @@ GPUMEM_HIDDEN inline const gpumem_api_t& api() {
 
 /** Throws gpumem::error, with the caller's file and line, if a C call failed:
  *
- *      gpumem::check(gpumem::api().gpumem_set_limit(0, bytes)); */
-inline void check(gpumem_status_t status, const char* file = GPUMEM_CALLERS_FILE,
-                  int line = GPUMEM_CALLERS_LINE) {
+ *      gpumem::check(gpumem::api().gpumem_set_limit(0, bytes));
+ *
+ *  If your program has a macro of this name, write `(gpumem::check)(status)`. */
+inline void(check)(gpumem_status_t status, const char* file = GPUMEM_CALLERS_FILE,
+                   int line = GPUMEM_CALLERS_LINE) {
   if (status != GPUMEM_OK) detail::fail(status, "%s:%d: %s", file, line, api().gpumem_last_error());
 }
 

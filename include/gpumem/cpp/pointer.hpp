@@ -32,18 +32,31 @@ struct deleter {
 template <class T>
 using unique_ptr = std::unique_ptr<T, deleter>;
 
+/** How an owner's block is allocated. A resize keeps the device and the alignment, unless the owner
+ *  has had no elements in between. */
+struct request_options {
+  int device = GPUMEM_CURRENT_DEVICE; /**< The device's ordinal. A stream must be one of its own. */
+  std::size_t alignment = 0; /**< A power of two up to 2 MiB, if 256 and the type's are too few. */
+  bool no_wait = false; /**< As #GPUMEM_REQUEST_NO_WAIT, for this allocation and no later one. */
+};
+
 namespace detail {
 
 // Hidden for the same reason as stats().
 template <class T>
-GPUMEM_HIDDEN gpumem_request_t request_for(memory_kind kind, std::size_t count, stream_view on) {
+GPUMEM_HIDDEN gpumem_request_t request_for(memory_kind kind, std::size_t count, stream_view on,
+                                           const request_options& options = {}) {
   gpumem_request_t request{};
   request.struct_size = sizeof request;
   request.bytes = bytes_of<T>(count);
   request.stream = on;
   request.kind = static_cast<gpumem_kind_t>(kind);
-  if (alignof(T) > block_alignment) request.alignment = alignof(T);
+  if (options.device != GPUMEM_CURRENT_DEVICE) request.on_device = GPUMEM_DEVICE(options.device);
+  request.alignment = options.alignment;
+  if (alignof(T) > block_alignment && alignof(T) > options.alignment)
+    request.alignment = alignof(T);
   if (!on.given()) request.flags = GPUMEM_REQUEST_SYNC;
+  if (options.no_wait) request.flags |= GPUMEM_REQUEST_NO_WAIT;
   return request;
 }
 
@@ -105,6 +118,15 @@ GPUMEM_NODISCARD unique_ptr<T> make_unique_value(const T& value, stream_view on 
 template <class T, memory_kind Kind = memory_kind::device>
 GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, stream_view on = {}) {
   return unique_ptr<T[]>(detail::allocate<T>(Kind, count, on));
+}
+
+/** `count` uninitialised elements, allocated as the gpumem::request_options say. */
+template <class T, memory_kind Kind = memory_kind::device, class Options,
+          detail::enable_if_t<std::is_same<Options, request_options>::value, int> = 0>
+GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, const Options& options,
+                                                   stream_view on = {}) {
+  // The type is deduced, so that a second argument of `{}` still means no stream.
+  return unique_ptr<T[]>(detail::allocate<T>(detail::request_for<T>(Kind, count, on, options)));
 }
 
 /** One uninitialised `T` in the region of `in`, made with its stream. */

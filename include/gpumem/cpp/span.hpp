@@ -112,11 +112,15 @@ class span {
   /** The `count` elements from `offset` on. If they are not all there, throws on the host and traps
    *  in a kernel. */
   GPUMEM_HOST_DEVICE span slice(std::size_t offset, std::size_t count) const {
+    if (offset > size_ || count > size_ - offset) {
 #ifdef __CUDA_ARCH__
-    if (offset > size_ || count > size_ - offset) __trap();
+      __trap();
 #else
-    detail::require_within(offset, count, size_);
+      detail::fail(GPUMEM_ERROR_INVALID_ARGUMENT,
+                   "gpumem: slice: %zu elements at offset %zu overrun a range of %zu", count,
+                   offset, size_);
 #endif
+    }
     return {data_ + offset, count};
   }
 

@@ -11,6 +11,10 @@
 namespace gpumem {
 namespace detail {
 
+inline bool is_per_thread(gpumem_stream_t handle) noexcept {
+  return reinterpret_cast<std::uintptr_t>(handle) == 2;  // GPUMEM_STREAM_PER_THREAD, uncast.
+}
+
 // The stream for one call on an owner's `block`: the one that the caller names, or else the owner's
 // own, or else the legacy stream of the block's device.
 //
@@ -24,7 +28,8 @@ class stream_choice {
         device_(alive_ || named.given() ? GPUMEM_CURRENT_DEVICE : device_of(block)) {
     if (named.given()) {
       stream_ = named;
-      is_own_ = own.given() && own.get() == named.get() && !is_per_thread(own.get());
+      is_own_ = own.given() && own.get() == named.get() && !is_per_thread(own.get()) &&
+                !(own.ticket_.slot && is_gone(own.ticket_, *own.ticket_.slot));
     } else if (alive_ || (own.given() && !own.get())) {
       stream_ = own;
       is_own_ = true;
@@ -51,10 +56,6 @@ class stream_choice {
   bool is_own() const noexcept { return is_own_; }
 
  private:
-  static bool is_per_thread(gpumem_stream_t handle) noexcept {
-    return reinterpret_cast<std::uintptr_t>(handle) == 2;  // GPUMEM_STREAM_PER_THREAD, uncast.
-  }
-
   stream_hold alive_;
   device_guard device_;
   stream_view stream_;

@@ -25,8 +25,12 @@ struct stream_ticket {
   std::uint64_t generation = 0;
 };
 
+inline bool is_gone(stream_ticket ticket, std::uint64_t seen) noexcept {
+  return seen / one_generation != ticket.generation || seen % one_generation == 0;
+}
+
 struct stream_slots {
-  stream_slot slots[512];
+  stream_slot each[512];
   std::atomic<stream_slots*> more;
 };
 
@@ -34,7 +38,7 @@ struct stream_slots {
 GPUMEM_HIDDEN inline stream_ticket claim_stream_slot() {
   static stream_slots first{};
   for (stream_slots* page = &first;; page = page->more) {
-    for (stream_slot& slot : page->slots) {
+    for (stream_slot& slot : page->each) {
       std::uint64_t seen = slot;
       const std::uint64_t next = seen + one_generation;
       if (seen % one_generation == 0 && slot.compare_exchange_strong(seen, next + 1)) {
@@ -62,7 +66,7 @@ class stream_hold {
     if (!ticket.slot) return;
     std::uint64_t seen = *ticket.slot;
     do {
-      if (seen / one_generation != ticket.generation || seen % one_generation == 0) return;
+      if (is_gone(ticket, seen)) return;
     } while (!ticket.slot->compare_exchange_weak(seen, seen + 1));
     ticket_ = ticket;
   }

@@ -31,6 +31,15 @@ class vector : public elements<T, memory_kind::device> {
     this->data_ = storage_.data();
   }
 
+  /** An empty vector with room for `count` elements, or one, allocated as `options` say. */
+  GPUMEM_NODISCARD static vector with_capacity(std::size_t count, const request_options& options,
+                                               stream_view on = {}) {
+    vector made(on);
+    made.storage_ = buffer<T>(count != 0 ? count : 1, options, on);
+    made.data_ = made.storage_.data();
+    return made;
+  }
+
   /** An empty vector that grows to at most `max_count` elements with no copy and no change of
    *  address, and takes memory only as it grows. Needs #GPUMEM_FEATURE_GROWABLE. */
   GPUMEM_NODISCARD static vector with_fixed_address(std::size_t max_count, stream_view on = {}) {

@@ -53,24 +53,29 @@ class dlpack_loan {
               std::size_t element_bytes)
       : owner_(std::move(owner)), shape_(std::move(shape)) {
     const std::size_t bytes = checked_product(lay_out(shape_, strides_), element_bytes);
+    const auto* const first = static_cast<const char*>(owner_.get());
     gpumem_pointer_info_t info{};
-    // An empty tensor may point past the end of its block.
     if (bytes != 0) {
-      info = pointer_info(owner_.get());
+      info = pointer_info(first);
       if (!info.block) {
         fail(GPUMEM_ERROR_INVALID_ARGUMENT, "gpumem: %p is not in a block", owner_.get());
       }
-      const auto offset = static_cast<const char*>(owner_.get()) - static_cast<char*>(info.block);
-      require_within(static_cast<std::size_t>(offset), bytes, info.block_bytes);
+      const auto offset = static_cast<std::size_t>(first - static_cast<char*>(info.block));
+      size_check{"to_dlpack", first}.require_within(0, bytes / element_bytes,
+                                                    (info.block_bytes - offset) / element_bytes);
+      block_ = info.block;
+    } else if (first) {
+      // An empty tensor may point past the end of its block.
+      info = block_around(first);
+      if (!info.block) info = block_around(first - 1);
     }
-    block_ = info.block;
-    device_ = block_ ? info.device : current_device();
+    device_ = info.block ? info.device : current_device();
 
     managed_.version = {DLPACK_MAJOR_VERSION, DLPACK_MINOR_VERSION};
     managed_.manager_ctx = this;
     managed_.deleter = end;
     DLTensor& tensor = managed_.dl_tensor;
-    tensor.data = const_cast<void*>(owner_.get());
+    tensor.data = block_ ? const_cast<char*>(first) : nullptr;
     tensor.device = info.kind == GPUMEM_KIND_PINNED    ? DLDevice{kDLCUDAHost, 0}
                     : info.kind == GPUMEM_KIND_MANAGED ? DLDevice{kDLCUDAManaged, 0}
                                                        : DLDevice{kDLCUDA, device_};

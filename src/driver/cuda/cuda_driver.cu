@@ -122,6 +122,12 @@ class CudaDriver final : public Driver {
 
   PointerFacts describe(Address address) override { return describe_pointer(address); }
 
+  Address host_address(Address /*address*/) override {
+    fail(GPUMEM_ERROR_UNSUPPORTED,
+         "only the host back end takes stand-ins for kernels; launch the kernel, or set "
+         "GPUMEM_BACKEND=host");
+  }
+
   bool is_complete(Event event) override {
     const RelaxedCapture relaxed;
     return check_unless(CUDA_ERROR_NOT_READY, cu.EventQuery(event), "querying an event");

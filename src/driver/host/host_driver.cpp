@@ -18,7 +18,8 @@ HostDriver::HostDriver(int devices, size_t device_bytes, std::string fallbacks)
 
 void HostDriver::begin_call() {
   if (HostStream::is_in_task()) {
-    fail(GPUMEM_ERROR_INVALID_STATE, "a stream callback may call gpumem_free_deferred alone");
+    fail(GPUMEM_ERROR_INVALID_STATE,
+         "a stream callback may call gpumem_free_deferred and gpumem_get_host_ptr alone");
   }
 }
 
@@ -87,6 +88,15 @@ bool HostDriver::is_executing(Stream stream) {
 PointerFacts HostDriver::describe(Address address) {
   begin_call();
   return memory_.describe(address);
+}
+
+Address HostDriver::host_address(Address address) {
+  if (!address) return 0;
+  Kind kind = GPUMEM_KIND_PAGEABLE;
+  const Address bytes = memory_.bytes_of(address, 1, kind);
+  if (kind != GPUMEM_KIND_PAGEABLE) return bytes;
+  fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is pageable host memory, which a kernel cannot reach",
+       pointer_to(address));
 }
 
 bool HostDriver::is_complete(Event event) {

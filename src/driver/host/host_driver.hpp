@@ -26,6 +26,7 @@ class HostDriver : public Driver {
   StreamIdentity identify(Stream stream, Context* home) override;
   bool is_executing(Stream stream) override;
   PointerFacts describe(Address address) override;
+  Address host_address(Address address) override;
   bool is_complete(Event event) override;
   void wait_for(Event event) override;
   float elapsed_ms(Event start, Event end) override;

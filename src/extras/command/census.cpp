@@ -111,6 +111,7 @@ void Census::count_region(const Event& event) {
 
 void Census::count(const Event& event) {
   if (event.type == Type::region) count_region(event);
+  if (event.type == Type::finding && findings++ < kMostFindings) first_findings.push_back(event);
   if (event.type == Type::wait) {
     Waits& kind = waits[event.flags & trace::kForDevice ? 2 : event.flags & trace::kForEvent];
     ++kind.calls;

@@ -88,6 +88,7 @@ struct RegionGroup {
 class Census {
  public:
   static constexpr size_t kMostPools = 16;
+  static constexpr size_t kMostFindings = 20;
 
   // Reads the trace twice: for the peaks, and then for who held what around them.
   explicit Census(Reader& reader);
@@ -103,6 +104,9 @@ class Census {
   // For a stream, an event, the device.
   std::array<Waits, 3> waits{};
   std::map<uint32_t, RegionGroup> regions;
+  // Those of debug mode.
+  uint64_t findings = 0;
+  std::vector<Event> first_findings;
   Advisor advisor;
 
  private:

@@ -16,6 +16,7 @@ std::string name_of(const Event& event) {
       "create",           "destroy",  "acquire",  "acquire read-only", "release",
       "evict on request", "prefetch", "allocate", "eviction",          "return"};
   if (event.type == Type::region) return std::string("region: ") + kRegionActions[event.flags - 1];
+  if (event.type == Type::finding) return trace::name_of(static_cast<trace::Fault>(event.flags));
   if (event.type == Type::copy) return std::string("copy ") + direction_text(event.kind);
   if (event.type == Type::wait && event.flags & trace::kForDevice) return "wait for the device";
   return kNames[static_cast<size_t>(event.type) - 1];

@@ -22,7 +22,11 @@ bool is_known(const Event& event) {
   if (event.type == Type::region &&
       (action < trace::RegionAction::create || action > trace::RegionAction::returned))
     return false;
-  return event.type >= Type::allocate && event.type <= Type::evicted &&
+  const auto fault = static_cast<trace::Fault>(event.flags);
+  if (event.type == Type::finding &&
+      (fault < trace::Fault::underrun || fault > trace::Fault::bad_free))
+    return false;
+  return event.type >= Type::allocate && event.type <= Type::finding &&
          event.kind <= GPUMEM_KIND_MANAGED;
 }
 

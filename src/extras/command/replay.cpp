@@ -24,7 +24,8 @@ constexpr size_t kMostStreams = 512;
 constexpr int kMostDevices = 64;
 
 bool is_replayed(const Event& event) {
-  if (event.type == Type::copy || event.type == Type::evicted || event.kind != GPUMEM_KIND_DEVICE)
+  if (event.type == Type::copy || event.type == Type::evicted || event.type == Type::finding ||
+      event.kind != GPUMEM_KIND_DEVICE)
     return false;
   if (event.type == Type::wait) return !(event.flags & trace::kForEvent);
   if (event.type == Type::reserved) return event.flags & trace::kOlderThanTrace;

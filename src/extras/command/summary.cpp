@@ -123,6 +123,23 @@ Json regions(const Census& census, const Reader& reader) {
   return list;
 }
 
+std::vector<std::string> findings(const Census& census, const Reader& reader) {
+  std::vector<std::string> sentences;
+  for (const Event& event : census.first_findings) {
+    const auto fault = static_cast<trace::Fault>(event.flags);
+    std::string sentence = trace::name_of(fault);
+    if (fault != trace::Fault::bad_free) {
+      sentence += " at offset " + std::to_string(static_cast<int64_t>(event.extra)) +
+                  " of a block of " + counted(event.bytes, "byte");
+    }
+    if (event.label) sentence += " under \"" + reader.label(event.label) + '"';
+    sentences.push_back(sentence + ", found at " + time_text(event.time_ns));
+  }
+  if (const uint64_t more = census.findings - sentences.size())
+    sentences.push_back("and " + count_text(more) + " more");
+  return sentences;
+}
+
 std::vector<std::string> advice(const Census& census, const Reader& reader) {
   constexpr uint64_t kNotableCache = 256 * internal::MiB;
   std::vector<std::string> advice = census.advisor.advice(reader);
@@ -130,10 +147,14 @@ std::vector<std::string> advice(const Census& census, const Reader& reader) {
     if (pool->peak_reserved <
         2 * (pool->peak_live + pool->peak_in_graphs) + pool->older_bytes + kNotableCache)
       continue;
+    // A pool grows only when its idle memory cannot serve, so the cache limit cannot lower a peak.
+    const char* const limit =
+        pool->kind == GPUMEM_KIND_PINNED ? "pinned_cache_limit" : "pending_limit";
     advice.push_back(
         "For " + pool_text(pool->device, pool->kind) + ", " + size_text(pool->peak_reserved) +
         " was reserved though at most " + size_text(pool->peak_live) +
-        " was live: if others need the room, lower the cache limit or call gpumem_trim.");
+        " was live. Freed memory serves again only once its work is known to be done: lower " +
+        limit + ", or wait for streams through gpumem.");
   }
   return advice;
 }
@@ -175,6 +196,7 @@ Json summarise(Reader& reader) {
           {"events", census.events},
           {"complete", reader.is_complete()},
           {"notes", notes(census, reader)},
+          {"findings", findings(census, reader)},
           {"advice", advice(census, reader)},
           {"pools", pools},
           {"regions", regions(census, reader)},

@@ -76,7 +76,9 @@ void print_summary(const Json& summary, std::ostream& out) {
     out << "  " << counted(number(group, "calls"), "wait") << " for " << text(group, "for")
         << " took " << time_text(number(group, "ns")) << '\n';
   }
-  for (const Json& advice : section("advice")) out << "  - " << advice.get<std::string>() << '\n';
+  for (const char* key : {"advice", "findings"}) {
+    for (const Json& sentence : section(key)) out << "  - " << sentence.get<std::string>() << '\n';
+  }
 }
 
 }  // namespace gpumem::command

@@ -154,6 +154,8 @@ document.querySelector('main').replaceChildren(
           `${new Date(summary.started_unix_s * 1000).toLocaleString()} · ` +
           `${count(summary.events)} events in ${time(summary.duration_ns)}`),
     ...summary.notes.map(note => html('p', {class: 'note'}, note)),
+    ...sectionIfAny('Findings of debug mode', summary.findings,
+                    items => items.map(item => html('p', {class: 'note'}, item))),
     ...sectionIfAny('Advice', summary.advice,
                     items => items.map(item => html('p', {class: 'advice'}, item))),
     ...summary.pools.map(poolSection),
