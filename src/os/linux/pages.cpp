@@ -53,6 +53,8 @@ Protection weakest_protection(Span range) {
   // Each line is "begin-end rwxp ...", in the order of the addresses.
   std::ifstream mappings("/proc/self/maps");
   if (!mappings) return Protection::writable;
+  // Or a lack of memory would be taken for the end of the list.
+  mappings.exceptions(std::ios::badbit);
   Span mapping{};
   char dash = 0;
   for (std::string rights, rest; !range.is_empty(); std::getline(mappings, rest)) {
