@@ -37,7 +37,7 @@ TEST_CASE("a resize on a second stream keeps what a destroyed one has yet to wri
   std::optional<gpumem::stream> wrapped(std::in_place);
   std::optional<raw_stream> bare(std::in_place);
   const gpumem::stream_view own =
-      GENERATE(true, false) ? gpumem::stream_view(*wrapped) : bare->get();
+      GENERATE(true, false) ? gpumem::stream_view(*wrapped) : gpumem::stream_view(bare->get());
   const gpumem::stream other;
   gpumem::buffer<int> numbers(counting(64), own);
   const gate closed(own, gate::briefly);

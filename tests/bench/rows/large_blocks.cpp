@@ -71,7 +71,8 @@ struct Outcome {
 
 Outcome measure(const Entrants& entrants, Sizes sizes) {
   constexpr int kWarmUpSteps = 50'000;
-  constexpr double kLongestWarmUp = 500 * kMillisecond;
+  // Mapping the live bytes for the first time can take half a second by itself.
+  constexpr double kLongestWarmUp = 1500 * kMillisecond;
   // Long enough that a rare slow step is part of every round, and so of the median.
   constexpr double kRound = 20 * kMillisecond;
 
