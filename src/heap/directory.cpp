@@ -38,6 +38,7 @@ Directory::Directory(Driver& driver, const Settings& settings, ThreadPool& threa
     return {{stream, identity.capture, found.owner->id(), std::move(found.timeline)}, found.owner};
   }
   Owners::Found found = memory.owner_of_stream(identity.id);
+  found.timeline->set_handle(stream);
   recent_[identity.id % kRecent].store(found.owner, std::memory_order_release);
   return {{stream, identity.capture, identity.id, std::move(found.timeline)}, found.owner};
 }

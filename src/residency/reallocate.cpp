@@ -1,6 +1,17 @@
 #include "residency/reallocate.hpp"
 
 namespace gpumem::internal {
+namespace {
+
+// The block's own stream is gone, and `stream` has been given its handle. The caller takes the two
+// for one, and could not order this one after the other if it knew.
+bool may_overtake_its_namesake(const BlockView& block, const StreamRef& stream) {
+  const Timeline& own = *block.heap->timeline();
+  return stream.is_executing() && !is_default(stream.handle) && own.handle() == stream.handle &&
+         &own != stream.timeline.get() && !own.has_reached(own.now());
+}
+
+}  // namespace
 
 Address reallocate(Directory& directory, CallersAllocator& allocator, Transfers& transfers,
                    Address address, size_t bytes, Stream handle) {
@@ -11,6 +22,7 @@ Address reallocate(Directory& directory, CallersAllocator& allocator, Transfers&
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "the block is on device %d, but the stream on device %d",
          pool.context().device(), stream.context().device());
   }
+  if (bytes > 0 && may_overtake_its_namesake(block, stream)) pool.clock.wait_sparing_captures();
   RegionOwner* const region = block.heap->region();
   std::optional<RegionOwner::Visit> visit;
   if (region && bytes > 0) visit.emplace(*region, stream, Access::write);

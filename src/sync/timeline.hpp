@@ -46,6 +46,10 @@ class Timeline {
   bool is_of_graph() const { return of_ == Of::graph; }
   bool is_held_by_graph() const { return is_held_by_graph_; }
 
+  // The handle that its stream had. It may be dead, and is only ever compared.
+  Stream handle() const { return handle_; }
+  void set_handle(Stream handle) { handle_ = handle; }
+
   // The epoch of all work queued so far.
   Epoch now() const { return std::max(now_.load(std::memory_order_acquire), clock_.now()); }
   Epoch proven() const { return is_held_by_graph_ ? 0 : std::max(proven_.load(), clock_.proven()); }
@@ -94,6 +98,7 @@ class Timeline {
   std::array<Mark, kMarks> marks_;  // a ring
   size_t oldest_ = 0;
   size_t running_ = 0;
+  std::atomic<Stream> handle_{nullptr};
 };
 
 }  // namespace gpumem::internal

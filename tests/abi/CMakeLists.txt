@@ -1,4 +1,4 @@
-# The ABI guard. docs/plugins.md says how to renew its baseline.
+# The ABI guard. docs/contributing.md says how to renew its baseline.
 set(guard ${with_tools} "${CMAKE_CURRENT_SOURCE_DIR}/guard.sh" $<TARGET_FILE:gpumem>)
 
 foreach(check functions linkage baseline notices_breaks)
