@@ -44,7 +44,8 @@ GPUMEM_EXPORT gpumem_status_t gpumem_get_label_stats(gpumem_label_stats_t* out_s
 /** In debug mode: waits for all streams of all devices, then examines the guards of every block
  *  and the poison of every freed one that is still in quarantine.
  *
- *  @retval GPUMEM_ERROR_CORRUPTION     Stray writes or bad frees were found since the last check.
+ *  @retval GPUMEM_ERROR_CORRUPTION     Stray writes were found, or gpumem_free_deferred() was given
+ *                                      a bad pointer, since the last check.
  *                                      The message gives the first, and all are on standard error.
  *  @retval GPUMEM_ERROR_INVALID_STATE  Debug mode is off. */
 GPUMEM_EXPORT gpumem_status_t gpumem_debug_check(void);

@@ -1,6 +1,7 @@
 #include "api/watching.hpp"
 
 #include <cstdlib>
+#include <iostream>
 
 #include "os/process.hpp"
 #include "trace/tracer.hpp"
@@ -46,6 +47,8 @@ bool report_leaks(Debugger& debugger) noexcept {
   const int exit_code = running.load()->directory.settings().get<int>(Setting::debug_exit_code);
   if (exit_code == 0 || !(has_leaks || debugger->findings().has_had_any())) return;
   // The status of an exit that is under way can be changed only by cutting it short.
+  std::cout.flush();
+  std::clog.flush();
   std::fflush(nullptr);
   std::_Exit(exit_code);
 }

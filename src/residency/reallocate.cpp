@@ -22,7 +22,10 @@ Address reallocate(Directory& directory, CallersAllocator& allocator, Transfers&
     fail(GPUMEM_ERROR_INVALID_ARGUMENT, "the block is on device %d, but the stream on device %d",
          pool.context().device(), stream.context().device());
   }
-  if (bytes > 0 && may_overtake_its_namesake(block, stream)) pool.clock.wait_sparing_captures();
+  if (bytes > 0 && may_overtake_its_namesake(block, stream)) {
+    pool.clock.wait_sparing_captures();
+    block.heap->timeline()->set_handle(nullptr);
+  }
   RegionOwner* const region = block.heap->region();
   std::optional<RegionOwner::Visit> visit;
   if (region && bytes > 0) visit.emplace(*region, stream, Access::write);

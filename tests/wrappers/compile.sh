@@ -51,6 +51,7 @@ misuse() {
   done <<'LIST'
 STRING_ELEMENT specialise gpumem::is_element
 ZERO_AS_STREAM stream_view
+BRACES_AS_VALUE no matching
 NUMBER_FOR_OBJECT stream_view
 HOST_READS_DEVICE the host cannot touch device memory
 SWAPPED_OFFSETS host_offset

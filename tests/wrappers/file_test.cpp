@@ -25,6 +25,12 @@ TEST_CASE_METHOD(temporary_path, "a buffer goes to a file and back") {
   CHECK(std::filesystem::file_size(path) == 20);
   gpumem::read_file(values.data(), path, 8, 3, stream);
   CHECK(values.slice(0, 4).to_vector() == ints{12, 13, 14, 3});
+  {
+    const gate closed(stream, gate::briefly);
+    launch_write(values.data(), 4, stream);
+    gpumem::read_file(values.slice(1, 2), path, 0);
+    CHECK(values.slice(0, 4).to_vector() == ints{-1, 10, 11, -1});
+  }
 
   gpumem::write_file(path, gpumem::buffer<int>());
   CHECK(gpumem::read_file<int>(path).empty());

@@ -28,6 +28,19 @@ TEST_CASE("a stand-in runs in the order of its stream, on the blocks' own bytes"
   CHECK_REFUSED(gpumem::launch_on_host(stream, add, &on_host, gpumem::span<int>(), 0), "pageable");
 }
 
+TEST_CASE("a stand-in takes a slice, and the end of an array that fills its pages") {
+  if (!gpumem::is_host_backend()) SKIP("this needs the host back end");
+  gpumem::trim();
+  gpumem::buffer<int> numbers(1 << 20, nullptr);
+  const auto set = [](int* first, int* last, gpumem::span<int> marked) {
+    std::fill(first, last, 1);
+    marked[0] = 2;
+  };
+  const auto tail = numbers.slice(numbers.size() - 2, 2);
+  gpumem::launch_on_host(nullptr, set, numbers.data(), numbers.data() + numbers.size(), tail);
+  CHECK(tail.to_vector() == ints{2, 1});
+}
+
 TEST_CASE("a stand-in follows the pointers that it finds in a block") {
   if (!gpumem::is_host_backend()) SKIP("this needs the host back end");
   const gpumem::stream stream;

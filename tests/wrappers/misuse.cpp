@@ -63,6 +63,8 @@ void misuse(buffer<int>& device, gpumem::mirror<int>& both) {
   buffer<std::string> words(3);
 #elif defined(ZERO_AS_STREAM)
   buffer<int> zeros(10, 0);
+#elif defined(BRACES_AS_VALUE)
+  buffer<int> zeros(10, {0, 0, 0});
 #elif defined(NUMBER_FOR_OBJECT)
   auto ambiguous = gpumem::make_shared_object<int>(0);
 #elif defined(HOST_READS_DEVICE)

@@ -51,6 +51,14 @@ TEST_CASE("a resize on a second stream keeps what a destroyed one has yet to wri
   CHECK(numbers.slice(0, 64).to_vector() == ints(64, -1));
 }
 
+TEST_CASE("a resize keeps what another thread's own stream has yet to write") {
+  gpumem::buffer<int> numbers(counting(64), GPUMEM_STREAM_PER_THREAD);
+  const gate closed(GPUMEM_STREAM_PER_THREAD, gate::briefly);
+  launch_write(numbers.data(), numbers.size(), GPUMEM_STREAM_PER_THREAD);
+  std::thread([&] { numbers.resize(1 << 20, GPUMEM_STREAM_PER_THREAD); }).join();
+  CHECK(numbers.slice(0, 64).to_vector() == ints(64, -1));
+}
+
 TEST_CASE("a vector's growth keeps what was appended on another stream") {
   const gpumem::stream other;
   gpumem::vector<int> list;

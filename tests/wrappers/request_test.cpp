@@ -16,9 +16,11 @@ TEST_CASE("a buffer is made from a count and a value") {
   CHECK(gpumem::buffer<float>(1, gpumem::filled_with(2), stream).to_vector() == std::vector{2.0F});
   CHECK(gpumem::pinned_buffer<int>(3, gpumem::filled_with(7), stream)[2] == 7);
   CHECK(gpumem::buffer<int>(0, gpumem::filled_with(7)).empty());
-  const gate closed(stream, gate::briefly);
+  gate closed(stream);
   const gpumem::managed_buffer<int> shared(3, gpumem::filled_with(7), stream);
   CHECK(shared[2] == 7);
+  CHECK(closed.holding());
+  closed.open();
 
   const gpumem::region region;
   const gpumem::lease lease(region, stream);

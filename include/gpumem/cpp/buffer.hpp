@@ -45,9 +45,9 @@ class buffer : public elements<T, Kind> {
   explicit buffer(std::size_t count, stream_view on = {})
       : buffer({detail::allocate<T>(Kind, count, on), count}, on, adopt{}) {}
 
-  /** `count` uninitialised elements, allocated as `options` say. */
-  template <class = void>  // So that a second argument of `{}` still means no stream.
-  buffer(std::size_t count, const request_options& options, stream_view on = {})
+  /** `count` uninitialised elements, allocated as the gpumem::request_options say. */
+  template <class Options, detail::if_options<Options> = 0>
+  buffer(std::size_t count, const Options& options, stream_view on = {})
       : buffer({detail::allocate<T>(detail::request_for<T>(Kind, count, on, options)), count}, on,
                adopt{}) {}
 
@@ -122,13 +122,12 @@ class buffer : public elements<T, Kind> {
 
   /** Changes the size, keeping the elements that fit; new ones are uninitialised. The address may
    *  change, but not the device. On failure nothing does. On a second stream it first waits for the
-   *  buffer's own: for the whole device, if that is gone or was given as a `cudaStream_t`. */
+   *  buffer's own: for the whole device, if that is gone, per-thread or a bare `cudaStream_t`. */
   void resize(std::size_t count, stream_view on = {}) {
     if (count == this->size_) return;
     auto&& work = this->choose_stream(on);
     if (work.is_own()) return reallocate(count, work);
-    const bool stays_per_thread = detail::is_per_thread(on) && detail::is_per_thread(this->own_);
-    if (on.given() && this->own_.given() && !stays_per_thread && !this->empty()) {
+    if (on.given() && this->own_.given() && !this->empty()) {
       auto&& own = this->choose_stream({});
       own.complete();
     }
@@ -183,7 +182,10 @@ class buffer : public elements<T, Kind> {
     static_assert(std::is_convertible<U, T>::value,
                   "the value does not convert to the element type");
     if (Kind == memory_kind::device) return this->fill_async(static_cast<T>(value), on);
-    this->fill(static_cast<T>(value), on);
+    // The host may use a new block at once, so this waits for no stream.
+    const T each = static_cast<T>(value);
+    for (std::size_t i = 0; i < this->size_; ++i)
+      detail::initialize(Kind, this->data_ + i, std::addressof(each), 1, on);
   }
 
   // A new buffer with this one's stream. If the block cannot be allocated on that stream, it is

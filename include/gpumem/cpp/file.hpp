@@ -83,6 +83,22 @@ void read_file(T* dst, path_view path, std::uint64_t offset, std::size_t count,
       api().gpumem_read_file(dst, file.handle(), offset, detail::bytes_of<T>(count), on));
 }
 
+/** Fills a buffer or a vector from byte `offset` of a file. It runs after the work on `on`, or else
+ *  on the owner's stream. */
+template <class T, memory_kind Kind>
+void read_file(elements<T, Kind>& dst, path_view path, std::uint64_t offset, stream_view on = {}) {
+  static_assert(Kind != memory_kind::pinned, "the host can read a file into pinned memory itself");
+  detail::stream_choice_for work(dst, on);
+  gpumem::read_file(dst.data(), path, offset, dst.size(), work.stream());
+}
+
+/** The same for a slice. */
+template <class T, memory_kind Kind>
+void read_file(buffer_slice<T, Kind>&& dst, path_view path, std::uint64_t offset,
+               stream_view on = {}) {
+  gpumem::read_file(dst, path, offset, on);
+}
+
 /** A whole file as a new buffer, made with `on`. Throws unless it is a whole number of elements. */
 template <class T>
 GPUMEM_NODISCARD buffer<T> read_file(path_view path, stream_view on = {}) {

@@ -7,6 +7,7 @@
 #include <memory>
 #include <utility>
 
+#include "elements.hpp"
 #include "span.hpp"
 #include "stream.hpp"
 
@@ -39,10 +40,13 @@ template <class T>
 T* for_host(T* ptr) {
   return gpumem::host_ptr(ptr);
 }
-// An empty span may point past the end of its block.
 template <class T>
 span<T> for_host(span<T> range) {
-  return {range.empty() ? nullptr : gpumem::host_ptr(range.data()), range.size()};
+  return {gpumem::host_ptr(range.data()), range.size()};
+}
+template <class T, memory_kind Kind>
+span<T> for_host(buffer_slice<T, Kind> slice) {
+  return {gpumem::host_ptr(slice.data()), slice.size()};
 }
 
 template <class Call>
@@ -64,7 +68,7 @@ void queue_call(stream_view on, Function function, Arguments... arguments) {
 
 /** Queues `function(arguments...)` on a stream of the host back end, in place of a kernel.
  *
- *  The arguments are copied, and each pointer and gpumem::span among them goes through host_ptr().
+ *  The arguments are copied, and each pointer, span and slice among them goes through host_ptr().
  *  Like a kernel, the function may not call gpumem, host_ptr() aside. An exception that leaves it
  *  ends the program. On a real device this throws #GPUMEM_ERROR_UNSUPPORTED. */
 template <class Function, class... Arguments>

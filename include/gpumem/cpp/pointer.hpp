@@ -42,6 +42,11 @@ struct request_options {
 
 namespace detail {
 
+// Options are deduced, so that braces are never taken for them: `{}` means no stream, and `{0, 0,
+// 0}` was meant as a value.
+template <class Options>
+using if_options = enable_if_t<std::is_same<Options, request_options>::value, int>;
+
 // Hidden for the same reason as stats().
 template <class T>
 GPUMEM_HIDDEN gpumem_request_t request_for(memory_kind kind, std::size_t count, stream_view on,
@@ -122,10 +127,9 @@ GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, stream_vie
 
 /** `count` uninitialised elements, allocated as the gpumem::request_options say. */
 template <class T, memory_kind Kind = memory_kind::device, class Options,
-          detail::enable_if_t<std::is_same<Options, request_options>::value, int> = 0>
+          detail::if_options<Options> = 0>
 GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, const Options& options,
                                                    stream_view on = {}) {
-  // The type is deduced, so that a second argument of `{}` still means no stream.
   return unique_ptr<T[]>(detail::allocate<T>(detail::request_for<T>(Kind, count, on, options)));
 }
 

@@ -88,7 +88,8 @@ class lease {
   /** Acquires `of` on `on`, as gpumem_region_acquire() does. */
   GPUMEM_NODISCARD lease(const region& of, stream_view on,
                          lease_access allowed = lease_access::read_write)
-      : stream_(on.given() ? on : stream_view(nullptr)), alive_(on.ticket_, on.get()) {
+      : stream_(on), alive_(on.ticket_, on.get()) {
+    stream_.given_ = true;  // No stream means the legacy one.
     const gpumem_status_t status = allowed == lease_access::read_only
                                        ? api().gpumem_region_acquire_read_only(of.get(), stream_)
                                        : api().gpumem_region_acquire(of.get(), stream_);

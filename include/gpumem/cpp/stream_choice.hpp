@@ -11,10 +11,6 @@
 namespace gpumem {
 namespace detail {
 
-inline bool is_per_thread(gpumem_stream_t handle) noexcept {
-  return reinterpret_cast<std::uintptr_t>(handle) == 2;  // GPUMEM_STREAM_PER_THREAD, uncast.
-}
-
 // The stream for one call on an owner's `block`: the one that the caller names, or else the owner's
 // own, or else the legacy stream of the block's device.
 //
@@ -56,6 +52,10 @@ class stream_choice {
   bool is_own() const noexcept { return is_own_; }
 
  private:
+  static bool is_per_thread(gpumem_stream_t handle) noexcept {
+    return reinterpret_cast<std::uintptr_t>(handle) == 2;  // GPUMEM_STREAM_PER_THREAD, uncast.
+  }
+
   stream_hold alive_;
   device_guard device_;
   stream_view stream_;

@@ -92,10 +92,18 @@ PointerFacts HostDriver::describe(Address address) {
 
 Address HostDriver::host_address(Address address) {
   if (!address) return 0;
-  Kind kind = GPUMEM_KIND_PAGEABLE;
-  const Address bytes = memory_.bytes_of(address, 1, kind);
-  if (kind != GPUMEM_KIND_PAGEABLE) return bytes;
-  fail(GPUMEM_ERROR_INVALID_ARGUMENT, "%p is pageable host memory, which a kernel cannot reach",
+  // The end of an array is a pointer too, and nothing need be mapped there.
+  for (const Address past_the_end : {0U, 1U}) {
+    try {
+      Kind kind = GPUMEM_KIND_PAGEABLE;
+      const Address bytes = memory_.bytes_of(address - past_the_end, 1, kind);
+      if (kind != GPUMEM_KIND_PAGEABLE) return bytes + past_the_end;
+    } catch (const Error&) {
+      // No page is there.
+    }
+  }
+  fail(GPUMEM_ERROR_INVALID_ARGUMENT,
+       "no kernel could reach %p: it is pageable host memory, or has no memory behind it",
        pointer_to(address));
 }
 
