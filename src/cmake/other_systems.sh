@@ -3,7 +3,8 @@
 # The oldest C library that the packages are to run on: that of RHEL 8.
 glibc=2.28
 
-# use_conda_compilers ARCHITECTURE: sets `compilers` to CMake's options, and `sysroot`.
+# use_conda_compilers ARCHITECTURE: sets `compilers` to CMake's options, `sysroot`, and `runtime`
+# to the folder of the compiler's own libraries.
 use_conda_compilers() {
   local platform=linux-${1/x86_64/64} prefix=$deps/gcc-$1
   fetch "gcc-$1" "gxx_impl_$platform=14.3" "sysroot_$platform=$glibc" ||
@@ -11,6 +12,7 @@ use_conda_compilers() {
   # conda's compilers would write their own folder into every binary, as a place for libraries.
   sed -i "s|-rpath $prefix/lib||" "$prefix"/lib/gcc/*/*/specs
   sysroot=$prefix/$1-conda-linux-gnu/sysroot
+  runtime=$(echo "$prefix"/lib/gcc/*/*/)
   compilers=("-DCMAKE_C_COMPILER=$prefix/bin/$1-conda-linux-gnu-gcc"
     "-DCMAKE_CXX_COMPILER=$prefix/bin/$1-conda-linux-gnu-g++" -DGPUMEM_STATIC_RUNTIME=ON)
 }
@@ -36,7 +38,7 @@ make_packages() {
   build_gpumem "${compilers[@]}" "-DCPACK_DEBIAN_PACKAGE_DEPENDS=libc6 (>= $glibc), libgcc-s1 | libgcc1"
   # That C library's own loader refuses a program that needs anything newer.
   GPUMEM_BACKEND=host LD_PRELOAD=$build/libgpumem_torch.so \
-    "$sysroot"/lib64/ld-$glibc.so --library-path "$sysroot/lib64" "$build/gpumem" info >/dev/null
+    "$sysroot"/lib64/ld-$glibc.so --library-path "$sysroot/lib64:$runtime" "$build/gpumem" info >/dev/null
   cpack --config "$build/CPackConfig.cmake" -B "$build/packages"
 }
 
@@ -47,7 +49,7 @@ test_for_arm() {
   unpack_debs qemu qemu-user-static || die "cannot fetch qemu-user-static, which takes apt"
   build_gpumem "${compilers[@]}" "$catch2_source" -DGPUMEM_BUILD_TESTS=ON -DCMAKE_SYSTEM_NAME=Linux \
     -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-    "-DCMAKE_CROSSCOMPILING_EMULATOR=$deps/qemu/usr/bin/qemu-aarch64-static;-L;$sysroot;-E;LD_LIBRARY_PATH=$sysroot/../lib"
+    "-DCMAKE_CROSSCOMPILING_EMULATOR=$deps/qemu/usr/bin/qemu-aarch64-static;-L;$sysroot;-E;LD_LIBRARY_PATH=$runtime"
   ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel 2 "$@"
 }
 

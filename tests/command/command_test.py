@@ -47,6 +47,10 @@ class Case(unittest.TestCase):
     def record(self, *scenario: str, status: int = 0) -> None:
         self.assertEqual(self.call(PROGRAM, *scenario, status=status, trace="run.trace"), ("", ""))
 
+    def restore(self, name: str) -> None:
+        stored = Path(__file__).parent / "traces" / f"{name}.trace.xz"
+        self.trace.write_bytes(lzma.decompress(stored.read_bytes()))
+
     def summary(self, name: str = "run.trace") -> Any:
         return json.loads(self.call(GPUMEM, "report", "--json", name)[0])
 
@@ -101,8 +105,7 @@ class Report(Case):
         self.assertEqual(len(self.summary()["advice"]), 1)
 
     def test_a_trace_from_the_first_release_opens_whole(self) -> None:
-        stored = Path(__file__).parent / "traces" / "mapping-1.0.0.trace.xz"
-        self.trace.write_bytes(lzma.decompress(stored.read_bytes()))
+        self.restore("mapping-1.0.0")
         self.check_report_on_mapping()
         self.assertIn("was reserved though at most 1.1 GiB was live", self.summary()["advice"][1])
         self.assertIn("19 allocations", self.call(GPUMEM, "replay", "run.trace")[0])
@@ -133,6 +136,11 @@ class Report(Case):
     def test_shows_regions_and_their_moves(self) -> None:
         self.record("regions")
         self.check_report_on_regions()
+
+    def test_a_trace_with_regions_from_the_second_release_opens_whole(self) -> None:
+        self.restore("regions-1.1.0")
+        self.check_report_on_regions()
+        self.assertIn("Of 6 regions", self.call(GPUMEM, "replay", "run.trace")[0])
 
     def check_report_on_regions(self) -> None:
         summary = self.summary()

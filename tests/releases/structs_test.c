@@ -1,4 +1,4 @@
-/* Uses every public struct at the size that it had in 1.0.0. Each ends where a protected page
+/* Uses every public struct at the size that it had in a release. Each ends where a protected page
  * begins, so the program crashes if the library reads or writes one byte too many. */
 #define _DEFAULT_SOURCE /* NOLINT(bugprone-reserved-identifier): asks for MAP_ANONYMOUS */
 
@@ -125,6 +125,35 @@ static void use_pitched_copy(char* block, gpumem_stream_t stream) {
   REQUIRE(strcmp(received, "12.34.56.78.") == 0);
 }
 
+#if GPUMEM_VERSION >= 10100
+static void use_region(gpumem_stream_t stream) {
+  gpumem_region_t region = NULL;
+  GUARDED(gpumem_region_options_t, options);
+  options->flags = (uint64_t)1 << 63;
+  REQUIRE(gpumem_region_create(&region, options) == GPUMEM_ERROR_INVALID_ARGUMENT);
+  options->flags = GPUMEM_REGION_DISCARD;
+  REQUIRE_OK(gpumem_region_create(&region, options));
+  REQUIRE_OK(gpumem_region_acquire(region, stream));
+  GUARDED(gpumem_region_info_t, info);
+  REQUIRE_OK(gpumem_region_get_info(info, region));
+  REQUIRE(info->struct_size == sizeof *info && info->acquires == 1);
+  REQUIRE_OK(gpumem_region_release(region, stream));
+  REQUIRE_OK(gpumem_region_destroy(region));
+}
+
+static void use_file_ranges(char* block, gpumem_stream_t stream) {
+  char received[5] = "";
+  FILE* const file = tmpfile();
+  REQUIRE(file && fputs("abcd", file) >= 0 && fflush(file) == 0);
+  gpumem_file_range_t* const ranges = before_guard(2 * sizeof(gpumem_file_range_t));
+  ranges[0] = (gpumem_file_range_t){block, 2, 2};
+  ranges[1] = (gpumem_file_range_t){block + 2, 0, 2};
+  REQUIRE_OK(gpumem_read_file_ranges(ranges, 2, fileno(file), stream));
+  REQUIRE_OK(gpumem_d2h(received, block, 4, stream));
+  REQUIRE(strcmp(received, "cdab") == 0 && fclose(file) == 0);
+}
+#endif
+
 /* These two need no guard: the library owns the table, and never sees a gpumem_library_t. */
 static void use_library_and_table(void) {
   const gpumem_library_t library = gpumem_load(NULL, GPUMEM_API_VERSION);
@@ -144,6 +173,10 @@ int main(void) {
   use_label_stats();
   use_copy(block, stream);
   use_pitched_copy(block, stream);
+#if GPUMEM_VERSION >= 10100
+  use_region(stream);
+  use_file_ranges(block, stream);
+#endif
   use_pointer_info(block);
   REQUIRE_OK(gpumem_free(block, stream));
   REQUIRE_OK(gpumem_stream_destroy(stream));

@@ -19,6 +19,7 @@ int main(void) {
   if (!in_c || !in_cpp || in_c->take(in_cpp->give(3)) != 3) return 1;
   /* The library and its blocks outlast the plugin that loaded it. */
   int* block = in_c->give(4);
+  const long live = in_c->live_blocks();
   FreeLibrary(first);
-  return in_cpp->live_blocks() == 1 && in_cpp->take(block) == 4 ? 0 : 1;
+  return live > 0 && in_cpp->live_blocks() == live && in_cpp->take(block) == 4 ? 0 : 1;
 }
