@@ -92,7 +92,8 @@ foreach(target contract_suite profile_suite host_tests)
   gpumem_host_flags(${target} -O1)
 endforeach()
 if(CMAKE_CROSSCOMPILING)
-  # Under an emulator each process is slow to start, and the largest tests take minutes.
+  # Under an emulator each process is slow to start, and the largest tests take minutes. Those
+  # tagged [native] need what an emulator lacks: its full speed, a true count of threads, or mremap.
   foreach(shard 0 1)
     add_test(NAME host.${shard} COMMAND host_tests "~[slow]~[huge]~[native]" --shard-count 2 --shard-index ${shard})
     set_tests_properties(host.${shard} PROPERTIES TIMEOUT 1800)

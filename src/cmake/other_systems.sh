@@ -3,8 +3,7 @@
 # The oldest C library that the packages are to run on: that of RHEL 8.
 glibc=2.28
 
-# use_conda_compilers ARCHITECTURE: sets `compilers` to CMake's options, `sysroot`, and `runtime`
-# to the folder of the compiler's own libraries.
+# use_conda_compilers ARCHITECTURE: sets `compilers` to CMake's options, and `sysroot`.
 use_conda_compilers() {
   local platform=linux-${1/x86_64/64} prefix=$deps/gcc-$1
   fetch "gcc-$1" "gxx_impl_$platform=14.3" "sysroot_$platform=$glibc" ||
@@ -12,24 +11,39 @@ use_conda_compilers() {
   # conda's compilers would write their own folder into every binary, as a place for libraries.
   sed -i "s|-rpath $prefix/lib||" "$prefix"/lib/gcc/*/*/specs
   sysroot=$prefix/$1-conda-linux-gnu/sysroot
-  runtime=$(echo "$prefix"/lib/gcc/*/*/)
+  # Programs are run in the sysroot too, which lacks the compiler's own libraries.
+  cp "$prefix"/lib/gcc/*/*/{libgcc_s.so.1,libstdc++.so.6} "$sysroot/lib64"
   compilers=("-DCMAKE_C_COMPILER=$prefix/bin/$1-conda-linux-gnu-gcc"
     "-DCMAKE_CXX_COMPILER=$prefix/bin/$1-conda-linux-gnu-g++" -DGPUMEM_STATIC_RUNTIME=ON)
 }
 
-# A cross build compiles Catch2 itself. Debian 13 has the source of its third version.
+# from_debian_13 FOLDER APT_ARGUMENT...: downloads into FOLDER, whichever release this machine has.
+from_debian_13() (
+  local apt=(private_apt "$1/apt" -o "Dir::Etc::SourceList=$1/list" -o Dir::Etc::SourceParts=-)
+  mkdir -p "$1" && cd "$1" &&
+    printf '%s http://deb.debian.org/debian trixie main\n' deb deb-src >list &&
+    "${apt[@]}" update && "${apt[@]}" "${@:2}" && rm -rf apt
+)
+
+# A cross build compiles Catch2 itself.
 fetch_catch2_source() {
   local folder=$deps/catch2-source
-  local apt=(private_apt "$folder/apt" -o "Dir::Etc::SourceList=$folder/list" -o Dir::Etc::SourceParts=-)
   catch2_source=-DGPUMEM_CATCH2_SOURCE=$folder/extras
   [[ -d $folder/extras ]] && return
   echo "setup: fetching Catch2's source"
-  mkdir -p "$folder"
-  echo "deb-src http://deb.debian.org/debian trixie main" >"$folder/list"
-  (cd "$folder" && "${apt[@]}" update && "${apt[@]}" source --download-only catch2 &&
-    tar -xf catch2_*.orig.tar.* --strip-components=1 --wildcards '*/extras') ||
+  from_debian_13 "$folder" source --download-only catch2 &&
+    tar -C "$folder" -xf "$folder"/catch2_*.orig.tar.* --strip-components=1 --wildcards '*/extras' ||
     die "cannot fetch Catch2's source, which takes apt and Debian's keyring"
-  rm -rf "$folder/apt"
+}
+
+# Before version 8, qemu keeps a record of every page that was ever reserved, and runs out of memory.
+fetch_qemu() {
+  local folder=$deps/qemu-user
+  qemu=$folder/usr/bin/qemu-aarch64
+  [[ -x $qemu ]] && return
+  echo "setup: fetching qemu"
+  from_debian_13 "$folder" download qemu-user && dpkg-deb --extract "$folder"/qemu-user_*.deb "$folder" ||
+    die "cannot fetch qemu, which takes apt and Debian's keyring"
 }
 
 make_packages() {
@@ -38,7 +52,7 @@ make_packages() {
   build_gpumem "${compilers[@]}" "-DCPACK_DEBIAN_PACKAGE_DEPENDS=libc6 (>= $glibc), libgcc-s1 | libgcc1"
   # That C library's own loader refuses a program that needs anything newer.
   GPUMEM_BACKEND=host LD_PRELOAD=$build/libgpumem_torch.so \
-    "$sysroot"/lib64/ld-$glibc.so --library-path "$sysroot/lib64:$runtime" "$build/gpumem" info >/dev/null
+    "$sysroot"/lib64/ld-$glibc.so --library-path "$sysroot/lib64" "$build/gpumem" info >/dev/null
   cpack --config "$build/CPackConfig.cmake" -B "$build/packages"
 }
 
@@ -46,10 +60,10 @@ test_for_arm() {
   build=${BUILD_DIR:-$root/build-arm}
   use_conda_compilers aarch64
   fetch_catch2_source
-  unpack_debs qemu qemu-user-static || die "cannot fetch qemu-user-static, which takes apt"
+  fetch_qemu
   build_gpumem "${compilers[@]}" "$catch2_source" -DGPUMEM_BUILD_TESTS=ON -DCMAKE_SYSTEM_NAME=Linux \
     -DCMAKE_SYSTEM_PROCESSOR=aarch64 \
-    "-DCMAKE_CROSSCOMPILING_EMULATOR=$deps/qemu/usr/bin/qemu-aarch64-static;-L;$sysroot;-E;LD_LIBRARY_PATH=$runtime"
+    "-DCMAKE_CROSSCOMPILING_EMULATOR=$qemu;-L;$sysroot"
   ctest --test-dir "$build" --output-on-failure --no-tests=error --parallel 2 "$@"
 }
 

@@ -73,7 +73,7 @@ CONTRACT_TEST("streams that churn side by side stay within the bound", "[bound]"
 }
 
 CONTRACT_TEST("blocks that keep growing stay within the bound, behind a busy stream too",
-              "[bound]") {
+              "[bound][native]") {
   const auto gate = GENERATE(false, true) ? std::make_unique<Gate>(stream) : nullptr;
   Blocks blocks;
   // What survives of each round stands between holes that are too small for the next.

@@ -8,7 +8,7 @@
 using namespace test;
 
 CONTRACT_TEST("a page that its stream still uses moves at once, and for that stream alone",
-              "[shortage][held]") {
+              "[shortage][held][native]") {
   ok(gpumem_set_limit(0, 34 * MiB));
   void* const left = allocate(16 * MiB, stream);
   const Block between(2 * MiB, stream);

@@ -115,7 +115,7 @@ TEST_CASE("the child of a fork frees nothing and is told why", "[process]") {
   CHECK(round_trip(8 * MiB, stream));
 }
 
-TEST_CASE("before the first use a forked child works fully", "[process]") {
+TEST_CASE("before the first use a forked child works fully", "[process][native]") {
   if (ran_in_own_process()) return;
   REQUIRE(thread_count() <= (kIsSanitized ? 2 : 1));
   ok(gpumem_set_setting("cache_limit", "1G"));

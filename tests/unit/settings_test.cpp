@@ -5,6 +5,8 @@
 #include <random>
 #include <regex>
 
+#include "base/bytes.hpp"
+
 using namespace gpumem::internal;
 using Catch::Matchers::ContainsSubstring;
 

@@ -46,9 +46,9 @@ class array_group {
   }
 
   /** The arrays' addresses, as a list in host memory. */
-  span<T* const> pointers() noexcept { return pointers_; }
+  span<T* const> pointers() noexcept { return {pointers_.data(), pointers_.size()}; }
   /** @copydoc pointers() */
-  span<const T* const> pointers() const noexcept { return pointers_; }
+  span<const T* const> pointers() const noexcept { return {pointers_.data(), pointers_.size()}; }
 
   /** Overwrites each array with its partner in `srcs`, which must list size() pointers. */
   void upload(host_range<const T* const> srcs, stream_view on = {}) {

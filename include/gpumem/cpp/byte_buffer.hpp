@@ -33,8 +33,7 @@ class byte_buffer {
   explicit byte_buffer(std::size_t count, stream_view on = {}) : bytes_(count, on) {}
 
   /** `count` uninitialised bytes, allocated as the gpumem::request_options say. */
-  template <class Options, detail::if_options<Options> = 0>
-  byte_buffer(std::size_t count, const Options& options, stream_view on = {})
+  byte_buffer(std::size_t count, detail::given_options options, stream_view on = {})
       : bytes_(count, options, on) {}
 
   /** The bytes of `src`. With a stream the copy is queued, as by upload_async(). */

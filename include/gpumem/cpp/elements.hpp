@@ -178,7 +178,7 @@ class elements {
       work.complete();
       if (size_ == 0) return;
       detail::require_host_memory(dst == data_ ? src : dst);
-      std::memmove(static_cast<void*>(dst), src, size_bytes());
+      std::memmove(static_cast<void*>(dst), static_cast<const void*>(src), size_bytes());
     } else {
       detail::require_ok(c_call(dst, src, size_bytes(), work.stream()));
     }

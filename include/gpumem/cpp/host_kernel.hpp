@@ -50,7 +50,8 @@ span<T> for_host(buffer_slice<T, Kind> slice) {
 }
 
 template <class Call>
-void run_and_delete(void* call) noexcept {
+void run_and_delete(
+    void* call) noexcept {  // NOLINT(bugprone-exception-escape): nobody could catch it.
   const std::unique_ptr<Call> owned(static_cast<Call*>(call));
   (*owned)();
 }

@@ -42,10 +42,14 @@ struct request_options {
 
 namespace detail {
 
-// Options are deduced, so that braces are never taken for them: `{}` means no stream, and `{0, 0,
-// 0}` was meant as a value.
-template <class Options>
-using if_options = enable_if_t<std::is_same<Options, request_options>::value, int>;
+// The type of a parameter for request_options. Braces are never taken for it: `{}` means no stream,
+// and `{0, 0, 0}` was meant as a value.
+struct given_options {
+  template <class Options, enable_if_t<std::is_same<Options, request_options>::value, int> = 0>
+  given_options(const Options& given) noexcept : value(given) {}
+
+  request_options value;
+};
 
 // Hidden for the same reason as stats().
 template <class T>
@@ -94,7 +98,8 @@ T* allocate(std::size_t count, const lease& in) {
 template <class T>
 void initialize(memory_kind kind, T* dst, const T* src, std::size_t count, stream_view on) {
   if (kind != memory_kind::device) {
-    if (count != 0) std::memcpy(static_cast<void*>(dst), src, bytes_of<T>(count));
+    if (count != 0)
+      std::memcpy(static_cast<void*>(dst), static_cast<const void*>(src), bytes_of<T>(count));
   } else if (on.given()) {
     gpumem::upload_async(dst, src, count, on);
   } else {
@@ -126,11 +131,11 @@ GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, stream_vie
 }
 
 /** `count` uninitialised elements, allocated as the gpumem::request_options say. */
-template <class T, memory_kind Kind = memory_kind::device, class Options,
-          detail::if_options<Options> = 0>
-GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, const Options& options,
+template <class T, memory_kind Kind = memory_kind::device>
+GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, detail::given_options options,
                                                    stream_view on = {}) {
-  return unique_ptr<T[]>(detail::allocate<T>(detail::request_for<T>(Kind, count, on, options)));
+  return unique_ptr<T[]>(
+      detail::allocate<T>(detail::request_for<T>(Kind, count, on, options.value)));
 }
 
 /** One uninitialised `T` in the region of `in`, made with its stream. */

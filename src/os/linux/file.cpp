@@ -17,18 +17,19 @@ namespace {
 
 }  // namespace
 
-File::File(int fd, Use use) : handle_(fd), use_(use) {
+File::File(gpumem_file_t handle, Use use) : handle_(handle), use_(use) {
   struct stat facts {};
-  const int flags = fcntl(fd, F_GETFL);
-  if (flags < 0 || fstat(fd, &facts) != 0) refuse_descriptor(fd, "is not open");
-  if (S_ISDIR(facts.st_mode)) refuse_descriptor(fd, "is a directory");
+  const int flags = fcntl(handle, F_GETFL);
+  if (flags < 0 || fstat(handle, &facts) != 0) refuse_descriptor(handle, "is not open");
+  if (S_ISDIR(facts.st_mode)) refuse_descriptor(handle, "is a directory");
   if (S_ISFIFO(facts.st_mode) || S_ISSOCK(facts.st_mode))
-    refuse_descriptor(fd, "is a pipe or a socket, which has no offsets");
+    refuse_descriptor(handle, "is a pipe or a socket, which has no offsets");
   const int mode = flags & O_ACCMODE;
   if (flags & O_PATH || mode == (use == Use::read ? O_WRONLY : O_RDONLY))
-    refuse_descriptor(fd, use == Use::read ? "is not open for reading" : "is not open for writing");
+    refuse_descriptor(handle,
+                      use == Use::read ? "is not open for reading" : "is not open for writing");
   if (use == Use::write && flags & O_APPEND)
-    refuse_descriptor(fd, "is in append mode, which ignores offsets");
+    refuse_descriptor(handle, "is in append mode, which ignores offsets");
   is_direct_ = flags & O_DIRECT;
   if (!S_ISREG(facts.st_mode)) return;
   rlimit limit{};

@@ -46,10 +46,9 @@ class buffer : public elements<T, Kind> {
       : buffer({detail::allocate<T>(Kind, count, on), count}, on, adopt{}) {}
 
   /** `count` uninitialised elements, allocated as the gpumem::request_options say. */
-  template <class Options, detail::if_options<Options> = 0>
-  buffer(std::size_t count, const Options& options, stream_view on = {})
-      : buffer({detail::allocate<T>(detail::request_for<T>(Kind, count, on, options)), count}, on,
-               adopt{}) {}
+  buffer(std::size_t count, detail::given_options options, stream_view on = {})
+      : buffer({detail::allocate<T>(detail::request_for<T>(Kind, count, on, options.value)), count},
+               on, adopt{}) {}
 
   /** `count` elements that hold one value. In device memory and with a stream the fill is queued;
    *  otherwise it is complete on return. */
