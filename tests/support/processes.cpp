@@ -72,7 +72,10 @@ bool ran_in_own_process(const std::vector<std::string>& environment) {
   close(report[1]);
   INFO(read_all(report[0]));
   close(report[0]);
-  CHECK(exit_code_of(child) == 0);
+  const int exit_code = exit_code_of(child);
+  constexpr int kAllSkipped = 4;
+  if (exit_code == kAllSkipped) SKIP("it was skipped in its own process");
+  CHECK(exit_code == 0);
   std::rewind(errors);
   const std::string printed = read_all(fileno(errors));
   std::fclose(errors);
