@@ -21,6 +21,7 @@ CONTRACT_TEST("memory that cannot be pinned is refused with its cause", "[kinds]
 }
 
 CONTRACT_TEST("an export at the limit of open files says so", "[process]") {
+  if (kIsSanitized) SKIP("UBSan opens a pipe to check an exception's type");
   void* const block = allocate(request(MiB, stream, GPUMEM_KIND_DEVICE, GPUMEM_REQUEST_SHAREABLE));
   rlimit before{};
   REQUIRE(getrlimit(RLIMIT_NOFILE, &before) == 0);
