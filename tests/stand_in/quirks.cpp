@@ -118,6 +118,7 @@ void* function_with_quirks(const char* name, int version) {
 
 // cuda.h declares these, but not as exports.
 #pragma GCC diagnostic ignored "-Wattributes"
+// NOLINTBEGIN(readability-inconsistent-declaration-parameter-name): cuda.h has its own style.
 extern "C" {
 
 GPUMEM_TEST_SHARED CUresult cuInit(unsigned flags) {
@@ -147,3 +148,4 @@ GPUMEM_TEST_SHARED CUresult cuGetProcAddress_v2(const char* name, void** functio
   return CUDA_SUCCESS;
 }
 }
+// NOLINTEND(readability-inconsistent-declaration-parameter-name)

@@ -49,9 +49,9 @@ span<T> for_host(buffer_slice<T, Kind> slice) {
   return {gpumem::host_ptr(slice.data()), slice.size()};
 }
 
+// Nobody could catch an exception on the stream's thread.
 template <class Call>
-void run_and_delete(
-    void* call) noexcept {  // NOLINT(bugprone-exception-escape): nobody could catch it.
+void run_and_delete(void* call) noexcept {  // NOLINT(bugprone-exception-escape)
   const std::unique_ptr<Call> owned(static_cast<Call*>(call));
   (*owned)();
 }
