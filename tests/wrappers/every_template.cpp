@@ -56,6 +56,11 @@ void use_kind(std::vector<element>& host, gpumem::stream_view on) {
   gpumem::record_use(gpumem::make_shared_value<element, Kind>(host[0]).get(), on);
   gpumem::record_use(gpumem::make_shared_array<element, Kind>(2).get(), on);
   gpumem::record_use(gpumem::make_unique_array<element, Kind>(2).get(), on);
+  // Programs pass these by name, as to std::async, which an overload must not make ambiguous.
+  const auto make_object = &gpumem::make_unique_object<element, Kind>;
+  const auto make_array = &gpumem::make_unique_array<element>;
+  (void)make_object(on);
+  (void)make_array(2, on);
 }
 
 void use_everything(std::vector<element>& host, element* device) {

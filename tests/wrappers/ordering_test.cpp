@@ -132,6 +132,21 @@ TEST_CASE("an owner made on one thread's default stream is read on another threa
   CHECK(seen == ints(64, -1));
 }
 
+TEST_CASE("an owner follows the default stream of a thread that has ended, with no device wait") {
+  gpumem::buffer<int> numbers(counting(64), GPUMEM_STREAM_PER_THREAD);
+  gpumem::pinned_buffer<int> pinned(counting(64), GPUMEM_STREAM_PER_THREAD);
+  std::optional<gate> closed;
+  std::thread([&] {
+    closed.emplace(GPUMEM_STREAM_PER_THREAD, gate::briefly);
+    launch_write(numbers.data(), numbers.size(), GPUMEM_STREAM_PER_THREAD);
+    gpumem::check(gpumem_d2h_async(pinned.data(), numbers.data(), 256, GPUMEM_STREAM_PER_THREAD));
+  }).join();
+  const auto waits = gpumem::stats().device_waits;
+  SECTION("device") { CHECK(numbers.to_vector() == ints(64, -1)); }
+  SECTION("pinned") { CHECK(pinned.to_vector() == ints(64, -1)); }
+  CHECK(gpumem::stats().device_waits == waits);
+}
+
 TEST_CASE("destructors do not wait, and the block is not reused early") {
   const gpumem::stream busy;
   const gpumem::stream other;

@@ -10,5 +10,7 @@ TEST_CASE("a null stream follows the default-stream flag of its own file") {
   CHECK(GPUMEM_STREAM_DEFAULT == GPUMEM_STREAM_PER_THREAD);
   CHECK(gpumem::stream_view(null).get() == GPUMEM_STREAM_PER_THREAD);
   CHECK(gpumem::stream_view(nullptr).get() == GPUMEM_STREAM_PER_THREAD);
+  constexpr gpumem::stream_view constant(nullptr);
+  CHECK(constant.get() == GPUMEM_STREAM_PER_THREAD);
   CHECK(null_stream_in_another_file() == nullptr);
 }

@@ -51,6 +51,11 @@ struct given_options {
   request_options value;
 };
 
+// Makes a parameter that must be a `Wanted` a deduced one. An overload with such a parameter is not
+// named by `make_unique_array<T>` alone, so a program can still take that function's address.
+template <class Given, class Wanted>
+using deduced_as = enable_if_t<std::is_base_of<Wanted, Given>::value, int>;
+
 // Hidden for the same reason as stats().
 template <class T>
 GPUMEM_HIDDEN gpumem_request_t request_for(memory_kind kind, std::size_t count, stream_view on,
@@ -131,22 +136,22 @@ GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, stream_vie
 }
 
 /** `count` uninitialised elements, allocated as the gpumem::request_options say. */
-template <class T, memory_kind Kind = memory_kind::device>
-GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, detail::given_options options,
+template <class T, memory_kind Kind = memory_kind::device, class Options,
+          detail::deduced_as<Options, request_options> = 0>
+GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, const Options& options,
                                                    stream_view on = {}) {
-  return unique_ptr<T[]>(
-      detail::allocate<T>(detail::request_for<T>(Kind, count, on, options.value)));
+  return unique_ptr<T[]>(detail::allocate<T>(detail::request_for<T>(Kind, count, on, options)));
 }
 
-/** One uninitialised `T` in the region of `in`, made with its stream. */
-template <class T>
-GPUMEM_NODISCARD unique_ptr<T> make_unique_object(const lease& in) {
+/** One uninitialised `T` in the region of the gpumem::lease `in`, made with its stream. */
+template <class T, class Lease, detail::deduced_as<Lease, lease> = 0>
+GPUMEM_NODISCARD unique_ptr<T> make_unique_object(const Lease& in) {
   return unique_ptr<T>(detail::allocate<T>(1, in));
 }
 
-/** `count` uninitialised elements in the region of `in`, made with its stream. */
-template <class T>
-GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, const lease& in) {
+/** `count` uninitialised elements in the region of the gpumem::lease `in`, made with its stream. */
+template <class T, class Lease, detail::deduced_as<Lease, lease> = 0>
+GPUMEM_NODISCARD unique_ptr<T[]> make_unique_array(std::size_t count, const Lease& in) {
   return unique_ptr<T[]>(detail::allocate<T>(count, in));
 }
 

@@ -4,6 +4,7 @@
 #define GPUMEM_CPP_STREAM_HPP
 
 #include <cstddef>
+#include <cstdint>
 #include <type_traits>
 #include <utility>
 
@@ -15,31 +16,24 @@ namespace detail {
 
 class stream_choice;
 
-// What a null stream means is a template argument, so that files with and without
-// `--default-stream per-thread` can be linked together.
-struct legacy_default {
-  static constexpr gpumem_stream_t resolve(gpumem_stream_t raw) noexcept { return raw; }
-};
-
-struct per_thread_default {
-  static gpumem_stream_t resolve(gpumem_stream_t raw) noexcept {
-    return raw ? raw : reinterpret_cast<gpumem_stream_t>(2);  // GPUMEM_STREAM_PER_THREAD
-  }
-};
+// GPUMEM_STREAM_PER_THREAD as a number, since the cast to a pointer is no constant expression.
+constexpr std::uintptr_t per_thread_bits = 2;
 
 }  // namespace detail
 
+// What a null stream means becomes a template argument, so that files with and without
+// `--default-stream per-thread` can be linked together.
 /** @cond */
 #ifdef CUDA_API_PER_THREAD_DEFAULT_STREAM
-#define GPUMEM_DETAIL_DEFAULT_STREAM detail::per_thread_default
+#define GPUMEM_DETAIL_DEFAULT_STREAM detail::per_thread_bits
 #else
-#define GPUMEM_DETAIL_DEFAULT_STREAM detail::legacy_default
+#define GPUMEM_DETAIL_DEFAULT_STREAM 0
 #endif
 /** @endcond */
 
 /** The type of every stream parameter: a gpumem::stream, a `cudaStream_t`, `nullptr` for
- *  #GPUMEM_STREAM_DEFAULT, or nothing. A bare `0` does not compile, so a number is never taken for
- * one. */
+ *  #GPUMEM_STREAM_DEFAULT, or nothing. A bare `0` does not compile, so that a number is never
+ *  taken for one. */
 class stream_view {
  public:
   /** No stream: what an omitted argument is. */
@@ -50,31 +44,33 @@ class stream_view {
             detail::enable_if_t<std::is_same<Handle, gpumem_stream_t>::value ||
                                     std::is_same<Handle, std::nullptr_t>::value,
                                 int> = 0,
-            class Default = GPUMEM_DETAIL_DEFAULT_STREAM>
-  constexpr stream_view(Handle raw) noexcept : handle_(Default::resolve(raw)), given_(true) {}
+            std::uintptr_t Default = GPUMEM_DETAIL_DEFAULT_STREAM>
+  constexpr stream_view(Handle raw) noexcept : bits_(bits_of(raw, Default)), given_(true) {}
 
   /** Whether this names a stream. `nullptr` does; an omitted argument does not. */
   constexpr bool given() const noexcept { return given_; }
 
   /** The `cudaStream_t`; `nullptr` if none was given. */
-  constexpr gpumem_stream_t get() const noexcept { return handle_; }
+  constexpr gpumem_stream_t get() const noexcept {
+    return bits_ ? reinterpret_cast<gpumem_stream_t>(bits_) : nullptr;
+  }
 
   /** Lets it stand wherever a `cudaStream_t` does. */
-  constexpr operator gpumem_stream_t() const noexcept { return handle_; }
+  constexpr operator gpumem_stream_t() const noexcept { return get(); }
 
   /** Waits for the work queued so far. */
-  void synchronize() const { detail::require_ok(api().gpumem_stream_synchronize(handle_)); }
+  void synchronize() const { detail::require_ok(api().gpumem_stream_synchronize(get())); }
 
   /** Whether the work queued so far is complete. */
   bool done() const {
     int complete = 0;
-    detail::require_ok(api().gpumem_stream_query(&complete, handle_));
+    detail::require_ok(api().gpumem_stream_query(&complete, get()));
     return complete != 0;
   }
 
   /** Makes later work wait for `point`, a gpumem::event or a `cudaEvent_t`. The host goes on. */
   void wait(gpumem_event_t point) const {
-    detail::require_ok(api().gpumem_stream_wait_event(handle_, point));
+    detail::require_ok(api().gpumem_stream_wait_event(get(), point));
   }
 
  private:
@@ -82,7 +78,11 @@ class stream_view {
   friend class stream;
   friend class detail::stream_choice;
 
-  gpumem_stream_t handle_ = nullptr;
+  static constexpr std::uintptr_t bits_of(gpumem_stream_t raw, std::uintptr_t if_null) noexcept {
+    return raw ? reinterpret_cast<std::uintptr_t>(raw) : if_null;
+  }
+
+  std::uintptr_t bits_ = 0;
   detail::stream_ticket ticket_;  // Set for a gpumem::stream alone.
   bool given_ = false;
 };
@@ -107,7 +107,7 @@ class stream : public stream_view {
     if (options.device != GPUMEM_CURRENT_DEVICE) raw.on_device = GPUMEM_DEVICE(options.device);
     raw.priority = options.priority;
     hold_ = detail::stream_hold::create(raw);
-    handle_ = hold_.handle();
+    bits_ = reinterpret_cast<std::uintptr_t>(hold_.handle());
     ticket_ = hold_.ticket();
     given_ = true;
   }

@@ -3,8 +3,6 @@
 #ifndef GPUMEM_CPP_STREAM_CHOICE_HPP
 #define GPUMEM_CPP_STREAM_CHOICE_HPP
 
-#include <cstdint>
-
 #include "device.hpp"
 #include "stream.hpp"
 
@@ -16,7 +14,8 @@ namespace detail {
 //
 // An owner may outlive its stream, so that handle is used again only where this is known to be
 // safe: for the legacy stream, and a gpumem::stream that still exists. Any other handle may be dead
-// by now or, if per-thread, mean another stream.
+// by now or, if per-thread, mean another stream. CUDA orders the legacy stream after every thread's
+// own, so only a handle that may be dead costs a wait for the device.
 class stream_choice {
  public:
   stream_choice(stream_view own, const void* block, stream_view named)
@@ -24,13 +23,13 @@ class stream_choice {
         device_(alive_ || named.given() ? GPUMEM_CURRENT_DEVICE : device_of(block)) {
     if (named.given()) {
       stream_ = named;
-      is_own_ = own.given() && own.get() == named.get() && !is_per_thread(own.get()) &&
+      is_own_ = own.given() && own.get() == named.get() && !is_per_thread(own) &&
                 !(own.ticket_.slot && is_gone(own.ticket_, *own.ticket_.slot));
     } else if (alive_ || (own.given() && !own.get())) {
       stream_ = own;
       is_own_ = true;
     } else {
-      behind_ = own.given() && block;
+      behind_ = own.given() && block && !is_per_thread(own);
     }
   }
 
@@ -52,9 +51,7 @@ class stream_choice {
   bool is_own() const noexcept { return is_own_; }
 
  private:
-  static bool is_per_thread(gpumem_stream_t handle) noexcept {
-    return reinterpret_cast<std::uintptr_t>(handle) == 2;  // GPUMEM_STREAM_PER_THREAD, uncast.
-  }
+  static bool is_per_thread(stream_view on) noexcept { return on.bits_ == per_thread_bits; }
 
   stream_hold alive_;
   device_guard device_;

@@ -121,7 +121,7 @@ class buffer : public elements<T, Kind> {
 
   /** Changes the size, keeping the elements that fit; new ones are uninitialised. The address may
    *  change, but not the device. On failure nothing does. On a second stream it first waits for the
-   *  buffer's own: for the whole device, if that is gone, per-thread or a bare `cudaStream_t`. */
+   *  buffer's own: for the whole device, if that is gone or a bare `cudaStream_t`. */
   void resize(std::size_t count, stream_view on = {}) {
     if (count == this->size_) return;
     auto&& work = this->choose_stream(on);
