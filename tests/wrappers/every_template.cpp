@@ -96,7 +96,8 @@ void use_everything(std::vector<element>& host, element* device) {
   both.upload();
   both.download();
 
-  gpumem::array_group<element> group(2, 3);
+  both = gpumem::mirror<element>(3, 3, {});
+  gpumem::array_group<element> group(2, 3, {});
   gpumem::pinned_array_group<element> staged(2, 3);
   group.upload(staged);
   group.download(staged);

@@ -51,8 +51,15 @@ TEST_CASE("an owner keeps the alignment that it was asked for") {
   auto list = gpumem::vector<int>::with_capacity(0, options, stream);
   list.append(counting(100'000));
   CHECK(is_aligned(list.data(), options.alignment));
+  CHECK(is_aligned(gpumem::mirror<int>(1, 1, options, stream).device().data(), options.alignment));
+  gpumem::array_group<int> group(3, 5, options, stream);
+  for (std::size_t i = 0; i < group.size(); ++i) {
+    CHECK(is_aligned(group[i].data(), options.alignment));
+    CHECK(group[i].data() == group.pointers()[i]);
+  }
 
   options.alignment = 768;
+  CHECK_REFUSED(gpumem::array_group<int>(2, 1, options), "power of two");
   CHECK_REFUSED(gpumem::buffer<int>(1, options), "power of two");
 }
 

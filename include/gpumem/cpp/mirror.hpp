@@ -35,7 +35,14 @@ class mirror {
 
   /** Sides of different lengths. */
   mirror(std::size_t host_count, std::size_t device_count, stream_view on = {})
-      : device_(device_count, on), host_(allocate_host(host_count)), host_count_(host_count) {
+      : mirror(host_count, device_count, request_options(), on) {}
+
+  /** The same, with the device array allocated as the gpumem::request_options say. */
+  mirror(std::size_t host_count, std::size_t device_count, detail::given_options options,
+         stream_view on = {})
+      : device_(device_count, options, on),
+        host_(allocate_host(host_count)),
+        host_count_(host_count) {
     clear_host();
   }
 

@@ -131,7 +131,7 @@ void CudaDevice::try_out_mapping() {
 }
 
 // A network card can reach memory from cudaMalloc, but pages only if they have a flag. Some drivers
-// advertise that flag and then refuse it.
+// advertise that flag and then refuse it. It makes new pages about a tenth slower to create.
 bool CudaDevice::map(Address range, size_t bytes, bool shareable) {
   CUmemAllocationProp wanted = page_properties();
   if (shareable) wanted.requestedHandleTypes = CU_MEM_HANDLE_TYPE_POSIX_FILE_DESCRIPTOR;

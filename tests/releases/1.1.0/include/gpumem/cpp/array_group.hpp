@@ -23,10 +23,16 @@ class array_group {
 
   /** `arrays` arrays of `count` elements each. */
   array_group(std::size_t arrays, std::size_t count, stream_view on = {})
-      : storage_(detail::checked_product(arrays, stride(count)), on), length_(count) {
+      : array_group(arrays, count, request_options(), on) {}
+
+  /** The same, allocated as the gpumem::request_options say. Every array gets their alignment. */
+  array_group(std::size_t arrays, std::size_t count, detail::given_options options,
+              stream_view on = {})
+      : storage_(detail::checked_product(arrays, stride(count, options.value)), options, on),
+        length_(count) {
     pointers_.reserve(arrays);
     for (std::size_t i = 0; i < arrays; ++i)
-      pointers_.push_back(storage_.data() + i * stride(count));
+      pointers_.push_back(storage_.data() + i * stride(count, options.value));
   }
 
   /** The number of arrays. */
@@ -74,8 +80,9 @@ class array_group {
 
  private:
   // `count`, rounded up so that the next array is aligned too.
-  static std::size_t stride(std::size_t count) {
+  static std::size_t stride(std::size_t count, const request_options& options) {
     std::size_t step = detail::block_alignment;
+    if (options.alignment > step) step = options.alignment;
     for (std::size_t each = detail::bytes_of<T>(1); step > 1 && each % 2 == 0; each /= 2) step /= 2;
     return detail::checked_sum(count, step - 1) / step * step;
   }
@@ -85,7 +92,7 @@ class array_group {
       detail::fail(GPUMEM_ERROR_INVALID_ARGUMENT, "gpumem: a group of %zu has no array %zu", size(),
                    index);
     }
-    return index * stride(length_);
+    return static_cast<std::size_t>(pointers_[index] - storage_.data());
   }
 
   detail::size_check sizes(const char* call) const { return {call, storage_.data()}; }
