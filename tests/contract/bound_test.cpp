@@ -204,7 +204,7 @@ CONTRACT_TEST("the old pending limit trades memory for fewer waits", "[bound]") 
   CHECK(stats().device_waits == waits);
 }
 
-CONTRACT_TEST("streams that work side by side are not serialised by waits", "[bound]") {
+CONTRACT_TEST("streams that work side by side are not serialised by waits", "[bound][held]") {
   const OwnStream streams[4];
   const auto round = [&] {
     for (Stream own : streams) {

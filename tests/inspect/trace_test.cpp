@@ -76,6 +76,8 @@ struct Trace {
 
 struct Tracing : SlateWithStream {
   Tracing() {
+    // Before gpumem has started, the setting is only noted, and no file is opened.
+    ok(gpumem_init(0));
     REQUIRE(mkdtemp(folder.data()));
     path = folder + "/Run.trace";
     ok(gpumem_set_setting("trace", path.c_str()));
