@@ -73,7 +73,8 @@ add_executable(host_tests
   model/model_platform.cpp
   model/model_runtime.cpp
   unit/arena_test.cpp
-  unit/settings_test.cpp)
+  unit/settings_test.cpp
+  unit/shared_mutex_test.cpp)
 if(NOT WIN32)
   target_sources(host_tests PRIVATE model/failing_system.cpp model/failure_sweep_test.cpp unit/os_test.cpp)
   target_link_options(host_tests PRIVATE LINKER:--wrap=pthread_create)

@@ -2,9 +2,9 @@
 // a higher layer, behind these two interfaces.
 #pragma once
 
-#include <shared_mutex>
 #include <unordered_map>
 
+#include "base/shared_mutex.hpp"
 #include "heap/request.hpp"
 #include "sync/tracked_stream.hpp"
 #include "trace/observer.hpp"
@@ -116,7 +116,7 @@ class RegionTable {
   }
 
  private:
-  std::shared_mutex mutex_;
+  SharedMutex mutex_;
   std::unordered_map<gpumem_region_t, RegionOwner*> regions_;
   Address last_number_ = 0;
 };

@@ -2,10 +2,10 @@
 
 #include <deque>
 #include <mutex>
-#include <shared_mutex>
 #include <unordered_map>
 #include <utility>
 
+#include "base/shared_mutex.hpp"
 #include "trace/printable.hpp"
 
 namespace gpumem::internal {
@@ -14,7 +14,7 @@ namespace {
 constexpr size_t kDeepest = 64;
 
 struct Names {
-  std::shared_mutex mutex;
+  SharedMutex mutex;
   std::deque<std::string> texts{1};
   std::unordered_map<std::string_view, LabelId> ids;
 

@@ -8,8 +8,8 @@
 #include <mutex>
 #include <optional>
 #include <random>
-#include <shared_mutex>
 
+#include "../../src/base/shared_mutex.hpp"
 #include "support/helpers.hpp"
 #include "support/oracle.hpp"
 
@@ -60,9 +60,9 @@ struct World {
   const size_t limit;  // zero for none
   Alarms alarms;
   // Each step shares it. A thread takes it alone to judge a refusal, with no call half done.
-  std::shared_mutex stepping;
+  gpumem::internal::SharedMutex stepping;
   // Each capture shares it, and a wait for the device, which would end them, takes it alone.
-  std::shared_mutex capturing;
+  gpumem::internal::SharedMutex capturing;
   Oracle oracles[2] = {Oracle(limit), Oracle(limit)};
   std::atomic<size_t> judged_refusals{0};
 

@@ -6,8 +6,8 @@
 #include <mutex>
 #include <optional>
 #include <random>
-#include <shared_mutex>
 
+#include "../../src/base/shared_mutex.hpp"
 #include "support/own_region.hpp"
 
 using namespace test;
@@ -31,7 +31,7 @@ struct Marked {
 
 struct Submap {
   // Readers share it. It orders the calls, but none of the work that they queue.
-  std::shared_mutex mutex;
+  gpumem::internal::SharedMutex mutex;
   std::optional<OwnRegion> region;
   std::vector<Marked> blocks;
 };

@@ -29,6 +29,9 @@ foreach(layer IN LISTS ladder)
       if(line MATCHES "<(sys/|unistd|pthread|dlfcn|fcntl|sched|windows|io\\.h)" AND NOT file MATCHES "^os/(linux|windows)/")
         message(SEND_ERROR "${file} names the system: ${line}")
       endif()
+      if(line MATCHES "<shared_mutex>" AND NOT file STREQUAL "base/shared_mutex.hpp")
+        message(SEND_ERROR "${file} must use base/shared_mutex.hpp, which works under MinGW too")
+      endif()
       # The extras are callers of the library, and may be callers of CUDA as well.
       if(line MATCHES "cuda|nvtx|driver_types" AND NOT file MATCHES "^(driver/cuda|extras)/"
          AND NOT line MATCHES "driver/cuda/open.hpp")

@@ -3,9 +3,9 @@
 #pragma once
 
 #include <map>
-#include <shared_mutex>
 #include <vector>
 
+#include "base/shared_mutex.hpp"
 #include "driver/driver.hpp"
 
 namespace gpumem::internal {
@@ -45,7 +45,7 @@ class HostMemory {
     int fd;
   };
 
-  std::shared_mutex mutex_;
+  SharedMutex mutex_;
   const size_t device_bytes_;
   std::vector<size_t> used_;
   std::map<Address, Region> regions_;
