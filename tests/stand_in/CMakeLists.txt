@@ -23,11 +23,20 @@ endif()
 add_executable(stand_in_tests)
 target_link_libraries(stand_in_tests PRIVATE contract_suite profile_suite gpumem::gpumem stand_in)
 
+# gpumem_run_on_stand_in(NAME PROFILE [VARIABLE=VALUE...])
+# LD_LIBRARY_PATH outranks a program's own search path, and NVIDIA's containers put the real driver
+# there. So the stand-in goes in front of it.
+function(gpumem_run_on_stand_in name profile)
+  set_property(TEST stand_in.${name} PROPERTY ENVIRONMENT GPUMEM_TEST_PROFILE=${profile} ${ARGN})
+  set_property(TEST stand_in.${name} APPEND PROPERTY ENVIRONMENT_MODIFICATION
+    "LD_LIBRARY_PATH=path_list_prepend:${CMAKE_CURRENT_BINARY_DIR}")
+endfunction()
+
 # gpumem_profile_test(PROFILE TESTS) runs a part of the contract suite on that kind of machine.
 function(gpumem_profile_test profile tests)
   add_test(NAME stand_in.${profile} COMMAND stand_in_tests "${tests}")
-  set_tests_properties(stand_in.${profile} PROPERTIES
-    TIMEOUT 900 ENVIRONMENT GPUMEM_TEST_PROFILE=${profile})
+  set_tests_properties(stand_in.${profile} PROPERTIES TIMEOUT 900)
+  gpumem_run_on_stand_in(${profile} ${profile})
 endfunction()
 
 gpumem_profile_test(driver_580 "[profile]")
@@ -48,8 +57,7 @@ gpumem_profile_test(two_strangers "[devices]")
 # gpumem_stand_in_output_test(NAME PROFILE STATUS PATTERN TARGET [ARGUMENT...])
 function(gpumem_stand_in_output_test name profile)
   gpumem_output_test(stand_in.${name} ${ARGN})
-  set_tests_properties(stand_in.${name} PROPERTIES ENVIRONMENT
-    "GPUMEM_TEST_PROFILE=${profile};GPUMEM_BACKEND=auto;LD_LIBRARY_PATH=${CMAKE_CURRENT_BINARY_DIR}")
+  gpumem_run_on_stand_in(${name} ${profile} GPUMEM_BACKEND=auto)
 endfunction()
 
 gpumem_stand_in_output_test(too_old driver_470 0
